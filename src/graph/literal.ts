@@ -1,0 +1,148 @@
+import { createHash } from 'node:crypto';
+import {
+  bytesPerElement,
+  type ComputeDType,
+  type DType,
+  finiteRange,
+  isComputable,
+  isInexact,
+  type Scalar,
+  STORAGE,
+  type TypedArray,
+} from './dtype.js';
+import { invalid, TracegraphError, unimplemented } from './errors.js';
+import { float16FromBits, float16ToBits } from './float16.js';
+import { type Facts, MAX_FOLLOWED_ELEMENTS, Operand } from './operand.js';
+import { checkShape, type Dim, elementCount, formatType, isStatic } from './shape.js';
+
+/** A tensor's actual data: a constant in a graph, or the result of an eager op. */
+export class Literal extends Operand {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+  /** Made by a rule or from a JavaScript number. No user holds it, so no tape can be watching it. */
+  readonly anonymous: boolean;
+  readonly #data: TypedArray;
+
+  /** Wraps `data` as `STORAGE` lays it out, unchecked. For a carried dtype it is the bytes that the file held. */
+  constructor(dtype: DType, shape: readonly number[], data: TypedArray, anonymous = false) {
+    super();
+    this.dtype = dtype;
+    this.shape = shape;
+    this.anonymous = anonymous;
+    this.#data = data;
+  }
+
+  /** An anonymous constant, by default a vector. Throws if the dtype cannot hold one of the values. */
+  static of(values: ArrayLike<Scalar>, dtype: DType, shape: readonly number[] = [values.length]): Literal {
+    return new Literal(dtype, shape, encode(values, dtype, shape), true);
+  }
+
+  static scalar(value: Scalar, dtype: DType): Literal {
+    return Literal.of(dtype === 'complex64' ? [value, 0] : [value], dtype, []);
+  }
+
+  /** Copies little-endian bytes, which must fill the shape exactly. */
+  static fromBytes(bytes: Uint8Array, dtype: ComputeDType, shape: readonly number[]): Literal {
+    const needed = elementCount(checkShape(shape)) * bytesPerElement(dtype);
+    if (bytes.length !== needed) {
+      throw invalid(`${formatType({ dtype, shape })} takes ${needed} bytes, but there are ${bytes.length}`);
+    }
+    return new Literal(dtype, shape, new STORAGE[dtype](new Uint8Array(bytes).buffer));
+  }
+
+  /** The constant that inference has worked out, if it knows every element. */
+  static fromFacts({ dtype, shape, elements }: Facts): Literal | undefined {
+    return isStatic(elements) && isStatic(shape) ? Literal.of(elements, dtype, shape) : undefined;
+  }
+
+  get data(): TypedArray {
+    return this.#data;
+  }
+
+  override get literal(): Literal {
+    return this;
+  }
+
+  get size(): number {
+    return elementCount(this.shape);
+  }
+
+  get bytes(): Uint8Array {
+    const { buffer, byteOffset, byteLength } = this.data;
+    return new Uint8Array(buffer, byteOffset, byteLength);
+  }
+
+  get elements(): readonly Dim[] | undefined {
+    if (isInexact(this.dtype) || !isComputable(this.dtype) || this.size > MAX_FOLLOWED_ELEMENTS) return undefined;
+    return this.toNumbers().map((value) => (Number.isSafeInteger(value) ? value : null));
+  }
+
+  /** The data as users see it: float16 is widened to float32. */
+  get values(): TypedArray {
+    const { data, dtype } = this;
+    if (!isComputable(dtype)) throw unimplemented(`the values of a ${dtype} tensor cannot be read`);
+    return dtype === 'float16' ? Float32Array.from(data as Uint16Array, float16FromBits) : data;
+  }
+
+  /** The values as doubles, so 64-bit integers past 2^53 are rounded. */
+  toNumbers(): number[] {
+    const { values } = this;
+    const numbers = new Array<number>(values.length);
+    for (let i = 0; i < values.length; i++) numbers[i] = Number(values[i]);
+    return numbers;
+  }
+
+  /** The same data under a new identity. */
+  alias(): Literal {
+    return new Literal(this.dtype, this.shape, this.data);
+  }
+
+  /** Equal for equal dtypes, shapes and bits. */
+  fingerprint(): string {
+    const { bytes } = this;
+    const content =
+      bytes.length <= 64
+        ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('hex')
+        : createHash('sha256').update(bytes).digest('hex');
+    return `${formatType(this)}#${content}`;
+  }
+}
+
+/** Zeroed storage for a tensor. */
+export function allocate(dtype: DType, shape: readonly number[]): TypedArray {
+  if (!isComputable(dtype)) throw unimplemented(`a ${dtype} tensor can be carried through a graph, but not made`);
+  try {
+    return new STORAGE[dtype](elementCount(shape) * (dtype === 'complex64' ? 2 : 1));
+  } catch (cause) {
+    throw new TracegraphError('RESOURCE_EXHAUSTED', `there is no room for a ${formatType({ dtype, shape })}`, { cause });
+  }
+}
+
+/** Copies values into a dtype's storage. Floats are rounded; an integer dtype must hold each value exactly. */
+export function encode(values: ArrayLike<Scalar>, dtype: DType, shape: readonly number[]): TypedArray {
+  const needed = elementCount(checkShape(shape)) * (dtype === 'complex64' ? 2 : 1);
+  if (values.length !== needed) {
+    throw invalid(`${formatType({ dtype, shape })} takes ${needed} values, but there are ${values.length}`);
+  }
+  const data = allocate(dtype, shape);
+  if (values.constructor === data.constructor && dtype !== 'float16' && dtype !== 'bool') {
+    (data as Float32Array).set(values as Float32Array);
+    return data;
+  }
+  const convert = converter(dtype);
+  for (let i = 0; i < needed; i++) data[i] = convert(values[i]);
+  return data;
+}
+
+function converter(dtype: DType): (value: Scalar) => number | bigint {
+  if (dtype === 'float16') return (value) => float16ToBits(Number(value));
+  if (isInexact(dtype)) return Number;
+  const [lowest, highest] = finiteRange(dtype);
+  return (value) => {
+    const number = typeof value === 'boolean' ? Number(value) : value;
+    if (!(number >= lowest && number <= highest && Number.isInteger(Number(number)))) {
+      throw invalid(`${dtype} cannot hold ${value}`, { hint: 'choose a dtype that can, or convert with cast()' });
+    }
+    return typeof highest === 'bigint' ? BigInt(number) : Number(number);
+  };
+}

@@ -1,0 +1,79 @@
+import { readFileSync } from 'node:fs';
+import { isAbsolute, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export interface SourceLine {
+  readonly file: string;
+  readonly line: number;
+  readonly column: number;
+}
+
+/** Where a node came from: the user's source line, or its name in the file that it was loaded from. */
+export type Location = SourceLine | { readonly node: string };
+
+const LIBRARY = new URL('..', import.meta.url).href;
+const FRAME = /^\s+at (?:async )?(?:.*? \()?(.+?):(\d+):(\d+)\)?$/;
+// Capturing costs about a microsecond a frame, and the caller is nearly always among the first few.
+const DEPTHS = [5, 60];
+
+const linesByCallSite = new Map<string, SourceLine>();
+
+/** The innermost line on the stack that is not the library's. */
+export function userLine(): SourceLine | undefined {
+  for (const depth of DEPTHS) {
+    const sites = captureStack(depth, (_, frames) => frames) as NodeJS.CallSite[];
+    const site = sites.find((frame) => isUserFile(frame.getFileName()));
+    if (site) return lineOf(site, depth);
+  }
+  return undefined;
+}
+
+function isUserFile(file: string | null | undefined): boolean {
+  return !!file && !file.startsWith(LIBRARY) && !file.startsWith('node:');
+}
+
+function captureStack(depth: number, prepare: typeof Error.prepareStackTrace): unknown {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  const holder: { stack?: unknown } = {};
+  Error.prepareStackTrace = prepare;
+  Error.stackTraceLimit = depth;
+  Error.captureStackTrace(holder, userLine);
+  const { stack } = holder;
+  Error.prepareStackTrace = prepareStackTrace;
+  Error.stackTraceLimit = stackTraceLimit;
+  return stack;
+}
+
+/** Source maps apply only to formatted stacks, which are slow, so each call site is formatted once. */
+function lineOf(site: NodeJS.CallSite, depth: number): SourceLine | undefined {
+  const key = `${site.getFileName()}:${site.getPosition()}`;
+  const known = linesByCallSite.get(key);
+  if (known) return known;
+  const frames = String(captureStack(depth, Error.prepareStackTrace)).split('\n');
+  const frame = frames.map((text) => FRAME.exec(text)).find((match) => isUserFile(match?.[1]));
+  if (!frame) return undefined;
+  const file = frame[1].startsWith('file:') ? fileURLToPath(frame[1]) : frame[1];
+  const line = { file, line: Number(frame[2]), column: Number(frame[3]) };
+  linesByCallSite.set(key, line);
+  return line;
+}
+
+/** A file as it reads from the working directory. */
+export function shortPath(file: string): string {
+  return isAbsolute(file) ? relative(process.cwd(), file) : file;
+}
+
+export function formatLocation(at: Location): string {
+  return 'node' in at ? `node ${JSON.stringify(at.node)}` : `${shortPath(at.file)}:${at.line}:${at.column}`;
+}
+
+/** The location, followed by the text of its line where the file can be read. */
+export function quoteLocation(at: Location): string {
+  if ('node' in at) return formatLocation(at);
+  try {
+    const text = readFileSync(at.file, 'utf8').split('\n')[at.line - 1];
+    return `${formatLocation(at)} | ${text.trim().slice(0, 160)}`;
+  } catch {
+    return formatLocation(at);
+  }
+}

@@ -1,0 +1,17 @@
+import { invalid } from './errors.js';
+import { didYouMean } from './suggest.js';
+
+/** Returns a caller's options once it is sure that each is among `known`, so that a typo is never ignored. */
+export function checkOptions<T extends object>(caller: string, options: T, known: readonly (keyof T & string)[]): T {
+  const names: readonly string[] = known;
+  if (typeof options !== 'object' || options === null || Symbol.iterator in options) {
+    throw invalid(`${caller} takes its options as an object, such as { ${names[0]}: … }`);
+  }
+  for (const name in options) {
+    if (names.includes(name)) continue;
+    throw invalid(`${caller} has no option ${JSON.stringify(name)}`, {
+      hint: didYouMean(name, names) ?? `its options are ${names.join(', ')}`,
+    });
+  }
+  return options;
+}
