@@ -124,7 +124,10 @@ export class GraphBuilder extends Builder {
 
   #checkOpen(): void {
     if (this.scope.open) return;
-    throw new TracegraphError('FAILED_PRECONDITION', `function ${JSON.stringify(this.scope.name)} is already finalized`);
+    throw new TracegraphError(
+      'FAILED_PRECONDITION',
+      `function ${JSON.stringify(this.scope.name)} is already finalized`,
+    );
   }
 }
 
@@ -135,7 +138,8 @@ function sameFacts(a: Operand, b: Operand): boolean {
 
 /** The error for an operand that is used outside the trace or the transform that made it. */
 export function strayOperand(operand: Operand): TracegraphError {
-  const trace = operand instanceof Value ? `the trace of ${JSON.stringify(operand.scope.name)}` : 'the transform that made it';
+  const trace =
+    operand instanceof Value ? `the trace of ${JSON.stringify(operand.scope.name)}` : 'the transform that made it';
   return invalid(`a traced ${formatType(operand)}${madeAt(operand)} is used outside ${trace}`, {
     hint: 'return it from the traced function, or assign it to a variable()',
   });

@@ -16,7 +16,9 @@ export function identityKey(object: object): string {
 
 export function literalKey(literal: Literal): string {
   const { data } = literal;
-  return data.byteLength <= LARGEST_COMPARED ? literal.fingerprint() : `${literal.dtype}[${literal.shape}]${identityKey(data)}`;
+  return data.byteLength <= LARGEST_COMPARED
+    ? literal.fingerprint()
+    : `${literal.dtype}[${literal.shape}]${identityKey(data)}`;
 }
 
 /** Equal keys mean equal attributes, for nodes of one op. */

@@ -114,7 +114,9 @@ export function allocate(dtype: DType, shape: readonly number[]): TypedArray {
   try {
     return new STORAGE[dtype](elementCount(shape) * (dtype === 'complex64' ? 2 : 1));
   } catch (cause) {
-    throw new TracegraphError('RESOURCE_EXHAUSTED', `there is no room for a ${formatType({ dtype, shape })}`, { cause });
+    throw new TracegraphError('RESOURCE_EXHAUSTED', `there is no room for a ${formatType({ dtype, shape })}`, {
+      cause,
+    });
   }
 }
 

@@ -103,7 +103,9 @@ export type AttrsOf<O> = O extends Op<infer A> ? A : never;
  *   expand: (b, [x]) => b.mul(x, x),
  * });
  */
-export function defineOp<S extends AttrSpecs = Record<never, AttrSpec>>(definition: OpDefinition<S>): Op<AttrValues<S>> {
+export function defineOp<S extends AttrSpecs = Record<never, AttrSpec>>(
+  definition: OpDefinition<S>,
+): Op<AttrValues<S>> {
   const attrs: Record<string, AttrSpec> = { ...definition.attrs };
   const toPorts = (specs: OpDefinition<S>['inputs']): Port[] =>
     Object.entries(specs).map(([name, declared]) => {

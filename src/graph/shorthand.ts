@@ -189,7 +189,9 @@ export abstract class Shorthand {
   }
 
   concat(parts: readonly Input[], axis: number): Operand {
-    return parts.length === 1 && !Array.isArray(parts[0]) ? (parts[0] as Operand) : this.op('ConcatV2', [...parts, axis]);
+    return parts.length === 1 && !Array.isArray(parts[0])
+      ? (parts[0] as Operand)
+      : this.op('ConcatV2', [...parts, axis]);
   }
 
   stack(parts: readonly Input[], axis = 0): Operand {
@@ -202,7 +204,8 @@ export abstract class Shorthand {
   }
 
   sliceAxis(x: Operand, axis: number, begin: Extent, size: Extent): Operand {
-    const along = (value: Extent, elsewhere: number): Extent[] => x.dims.map((_, i) => (i === axis ? value : elsewhere));
+    const along = (value: Extent, elsewhere: number): Extent[] =>
+      x.dims.map((_, i) => (i === axis ? value : elsewhere));
     return this.slice(x, along(begin, 0), along(size, -1));
   }
 

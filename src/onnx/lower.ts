@@ -1,0 +1,26 @@
+import type { Graph } from '../graph/graph.js';
+import { fileOutputNames } from '../graph/names.js';
+import type { OpTable } from '../graph/op.js';
+import { replay } from '../graph/replay.js';
+import { prune } from '../passes/prune.js';
+import { checkSupported } from '../passes/supported.js';
+import { OnnxBuilder } from './builder.js';
+import { encodeModel } from './encode.js';
+import { lowerings } from './lowerings/table.js';
+import type { OnnxGraph } from './model.js';
+
+/** The graph in ONNX's standard operators, with the same inputs and outputs in the same order. */
+export function lowerToOnnx(graph: Graph, ops: OpTable): OnnxGraph {
+  const live = prune.run(graph, { ops });
+  checkSupported(live);
+  const onnx = new OnnxBuilder(ops, lowerings);
+  return onnx.graph(live.parameters, (inputs) => replay(onnx, live, inputs));
+}
+
+/** The bytes of an `.onnx` file. */
+export function writeOnnx(graph: Graph, ops: OpTable): Uint8Array {
+  const inputs = graph.parameters.map(({ name }) => name);
+  const outputs = graph.results.map(({ name }) => name);
+  const names = { graph: graph.name, inputs, outputs: fileOutputNames(inputs, outputs) };
+  return encodeModel(lowerToOnnx(graph, ops), names).bytes;
+}

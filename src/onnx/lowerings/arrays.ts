@@ -1,0 +1,3 @@
+import type { Lowerings } from './row.js';
+
+export const arrays = {} satisfies Lowerings;

@@ -1,0 +1,12 @@
+import type { Lowering } from '../builder.js';
+import { arrays } from './arrays.js';
+import { core } from './core.js';
+import { elementwise } from './elementwise.js';
+import { image } from './image.js';
+import { linalg } from './linalg.js';
+import { nn } from './nn.js';
+import { reductions } from './reductions.js';
+
+const families: readonly object[] = [core, elementwise, arrays, reductions, linalg, nn, image];
+
+export const lowerings: ReadonlyMap<string, Lowering> = new Map(families.flatMap(Object.entries));

@@ -1,0 +1,79 @@
+import type { DType } from '../graph/dtype.js';
+import { unimplemented } from '../graph/errors.js';
+import type { Literal } from '../graph/literal.js';
+import type { Location } from '../graph/location.js';
+import { type Facts, TypedOperand } from '../graph/operand.js';
+
+/** An edge of an ONNX graph. It gets its name when the model is written. */
+export class Wire {}
+
+/** A wire, with what is known of the tensor on it. */
+export class OnnxValue extends TypedOperand {
+  readonly wire: Wire;
+
+  constructor(facts: Facts, wire = new Wire()) {
+    super(facts);
+    this.wire = wire;
+  }
+}
+
+export type OnnxOperand = OnnxValue | Literal;
+
+/** The node of our own graph that an ONNX node helps to carry out. */
+export interface Origin {
+  readonly name: string;
+  readonly op: string;
+  readonly location: Location | undefined;
+  /** What it means when the ONNX node fails. */
+  readonly failure?: string;
+}
+
+export interface OnnxNode {
+  readonly opType: string;
+  /** `undefined` skips an optional input. */
+  readonly inputs: readonly (OnnxOperand | undefined)[];
+  readonly outputs: readonly OnnxValue[];
+  readonly attrs: OnnxAttrs;
+  readonly origin: Origin;
+}
+
+/** A whole model, or a branch or a body, whose nodes may also read the wires around it. */
+export class OnnxGraph {
+  constructor(
+    readonly inputs: readonly OnnxValue[],
+    readonly nodes: readonly OnnxNode[],
+    readonly outputs: readonly OnnxOperand[],
+  ) {}
+}
+
+export class FloatAttr {
+  constructor(readonly value: number) {}
+}
+
+/** Marks an attribute as a float. A bare number is an int. */
+export const float = (value: number): FloatAttr => new FloatAttr(value);
+
+export type OnnxAttr = number | boolean | string | readonly number[] | FloatAttr | Literal | OnnxGraph;
+export type OnnxAttrs = Readonly<Record<string, OnnxAttr | undefined>>;
+
+const ELEMENT_TYPES: Partial<Record<DType, number>> = {
+  float32: 1,
+  uint8: 2,
+  int8: 3,
+  uint16: 4,
+  int16: 5,
+  int32: 6,
+  int64: 7,
+  bool: 9,
+  float16: 10,
+  float64: 11,
+  uint32: 12,
+  uint64: 13,
+};
+
+/** ONNX's number for a dtype. */
+export function elementType(dtype: DType): number {
+  const code = ELEMENT_TYPES[dtype];
+  if (code) return code;
+  throw unimplemented(`a ${dtype} tensor can be carried through a graph, but not computed with`);
+}

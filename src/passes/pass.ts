@@ -1,0 +1,19 @@
+import type { Attrs } from '../graph/attrs.js';
+import type { Graph } from '../graph/graph.js';
+import type { Literal } from '../graph/literal.js';
+import type { Op, OpTable } from '../graph/op.js';
+
+/** Computes one op on constants. */
+export type Evaluator = (op: Op, inputs: readonly Literal[], attrs: Attrs) => readonly Literal[];
+
+export interface PassContext {
+  readonly ops: OpTable;
+  /** Throws for an op that fails, and for every op where ONNX Runtime is missing. */
+  readonly evaluate?: Evaluator;
+}
+
+/** Graph in, graph out: the same inputs, the same outputs, the same results. */
+export interface Pass {
+  readonly name: string;
+  run(graph: Graph, context: PassContext): Graph;
+}
