@@ -1,0 +1,91 @@
+import { invalid } from '../graph/errors.js';
+import { Graph } from '../graph/graph.js';
+import type { Operand } from '../graph/operand.js';
+import { checkOptions } from '../graph/options.js';
+import { formatType } from '../graph/shape.js';
+import { didYouMean } from '../graph/suggest.js';
+import { verifyGraph } from '../graph/verify.js';
+import { type PassReport, runPasses } from '../passes/optimize.js';
+import {
+  COMPILE_OPTIONS,
+  Compiled,
+  type CompileOptions,
+  checkCompileOptions,
+  checkFit,
+  passContext,
+  passesFor,
+} from '../tracing/compiled.js';
+import { currentEnvironment } from '../tracing/environment.js';
+import { Tensor } from '../tracing/tensor.js';
+import { describeValue } from '../tracing/tree.js';
+
+/** A graph as a function from named tensors to named tensors. It inlines under `trace` and the transforms. */
+export interface Model {
+  (inputs?: Readonly<Record<string, Tensor>>): Record<string, Tensor>;
+  readonly graph: Graph;
+}
+
+export interface OptimizeOptions {
+  /** The names of the passes to run, in place of all of them. */
+  readonly passes?: readonly string[];
+  /** Is told what each pass made, and how long it took. */
+  readonly onPass?: (report: PassReport) => void;
+}
+
+/**
+ * Makes a graph callable. It is optimised and compiled when it is first called.
+ * @example compile(graph)({ a: tensor([[1, 2, 3]]) }).twice;
+ */
+export function compile(graph: Graph, options: CompileOptions = {}): Model {
+  checkGraph('compile', graph);
+  checkCompileOptions(checkOptions('compile', options, COMPILE_OPTIONS));
+  const compiled = new Compiled(graph, { ...options });
+  const model = (inputs: Readonly<Record<string, Tensor>> = {}): Record<string, Tensor> => {
+    const outputs = compiled.call(namedOperands(graph, inputs));
+    return Object.fromEntries(graph.results.map(({ name }, i) => [name, new Tensor(outputs[i])]));
+  };
+  return Object.defineProperties(model, { name: { value: graph.name }, graph: { value: graph } }) as Model;
+}
+
+function namedOperands({ parameters }: Graph, inputs: Readonly<Record<string, Tensor>>): Operand[] {
+  const names = parameters.map(({ name }) => name);
+  const expected = (): string =>
+    `the inputs are { ${parameters.map((each) => `${each.name}: ${formatType(each)}`).join(', ')} }`;
+  if (describeValue(inputs) !== 'an object') {
+    throw invalid(`a model takes an object of named tensors, not ${describeValue(inputs)}`, { hint: expected() });
+  }
+  const stranger = Object.keys(inputs).find((name) => !names.includes(name));
+  if (stranger !== undefined) {
+    throw invalid(`there is no input named ${JSON.stringify(stranger)}`, {
+      hint: didYouMean(stranger, names) ?? expected(),
+    });
+  }
+  const label = (i: number): string => `the input ${JSON.stringify(names[i])}`;
+  const operands = names.map((name, i) => {
+    const input: unknown = inputs[name];
+    if (input instanceof Tensor) return input.operand;
+    if (!Object.hasOwn(inputs, name)) throw invalid(`${label(i)} is missing`, { hint: expected() });
+    throw invalid(`${label(i)} is ${describeValue(input)}, not a tensor`, { hint: 'make one with tensor()' });
+  });
+  checkFit(parameters, operands, label);
+  return operands;
+}
+
+/** A graph with the same inputs, outputs and results, and less to do. Without ONNX Runtime, constants stay unfolded. */
+export function optimize(graph: Graph, options: OptimizeOptions = {}): Graph {
+  checkGraph('optimize', graph);
+  const { passes, onPass } = checkOptions('optimize', options, ['passes', 'onPass']);
+  return runPasses(graph, passesFor({ passes }), passContext(), onPass);
+}
+
+/** Throws unless names are unique, each value is made before it is used, and each node has the types its op gives. */
+export function verify(graph: Graph): void {
+  checkGraph('verify', graph);
+  verifyGraph(graph, currentEnvironment().ops);
+}
+
+export function checkGraph(caller: string, graph: unknown): void {
+  if (graph instanceof Graph) return;
+  const hint = typeof graph === 'function' ? 'pass model.graph, or trace(f).concrete(...specs).graph' : undefined;
+  throw invalid(`${caller} takes a graph, not ${describeValue(graph)}`, { hint });
+}

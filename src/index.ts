@@ -1,0 +1,30 @@
+export * from './api/arrays/index.js';
+export { compile, type Model, type OptimizeOptions, optimize, verify } from './api/compile.js';
+export * from './api/contexts.js';
+export * from './api/elementwise/index.js';
+export * from './api/files/index.js';
+export * from './api/image/index.js';
+export * from './api/linalg/index.js';
+export * from './api/nn/index.js';
+export * from './api/reductions/index.js';
+export * from './api/tensor.js';
+export * from './api/tree.js';
+export type { DType, Scalar, TypedArray } from './graph/dtype.js';
+export { type StatusCode, TracegraphError } from './graph/errors.js';
+export { Graph, type Node, type Spec } from './graph/graph.js';
+export type { Location } from './graph/location.js';
+export type { PassReport } from './passes/optimize.js';
+export { hasRuntime } from './runtime/ort.js';
+export type { Argument, ShapeLike, SizeLike, TensorLike } from './tracing/apply.js';
+export type { CompileOptions } from './tracing/compiled.js';
+export {
+  type Attribute,
+  type Attributes,
+  type Context,
+  type EagerContext,
+  execute,
+  type TracingContext,
+} from './tracing/context.js';
+export type { Size, SymbolicSize } from './tracing/size.js';
+export { Tensor } from './tracing/tensor.js';
+export { type ConcreteFunction, type TracedFunction, type TraceOptions, trace } from './tracing/trace.js';

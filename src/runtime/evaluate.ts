@@ -1,0 +1,43 @@
+import { LRUCache } from 'lru-cache';
+import { type Attrs, subgraphsOf } from '../graph/attrs.js';
+import type { Graph } from '../graph/graph.js';
+import { GraphBuilder } from '../graph/graph-builder.js';
+import { attrsKey, identityKey, literalKey } from '../graph/keys.js';
+import type { Literal } from '../graph/literal.js';
+import type { Op, OpTable } from '../graph/op.js';
+import { unknownDims } from '../graph/shape.js';
+import { inputPorts } from '../graph/signature.js';
+import type { Device } from './devices.js';
+import { Executable } from './executable.js';
+
+/** Each costs about 0.1 MB. */
+const MOST_CACHED_OPS = 2000;
+
+const executables = new LRUCache<string, Executable>({ max: MOST_CACHED_OPS, dispose: (each) => each.dispose() });
+
+/** Computes an op by running a one-op graph, so that eager and traced results cannot drift apart. */
+export function evaluate(ops: OpTable, device: Device, op: Op, inputs: readonly Literal[], attrs: Attrs): Literal[] {
+  const ports = inputPorts(op, inputs.length);
+  // One executable serves all sizes of the same ranks, unless it holds a branch or a body that was traced for these.
+  const isSized = subgraphsOf(attrs).length > 0;
+  let key = `${identityKey(ops)}${identityKey(device)}${op.name}(${attrsKey(attrs)}`;
+  inputs.forEach((input, i) => {
+    key += ports[i].constant ? `${literalKey(input)};` : `${input.dtype}:${isSized ? input.shape : input.rank};`;
+  });
+  let executable = executables.get(key);
+  if (!executable) {
+    executable = new Executable(oneOpGraph(ops, op, inputs, attrs, isSized), { ops, device, passes: [], light: true });
+    executables.set(key, executable);
+  }
+  return executable.run(inputs);
+}
+
+function oneOpGraph(ops: OpTable, op: Op, inputs: readonly Literal[], attrs: Attrs, isSized: boolean): Graph {
+  const b = new GraphBuilder(op.name, ops);
+  const args = inputPorts(op, inputs.length).map(({ name, constant }, i) => {
+    const { dtype, shape } = inputs[i];
+    const parameter = b.parameter(name, { dtype, shape: isSized ? shape : unknownDims(shape.length) });
+    return constant ? inputs[i] : parameter;
+  });
+  return b.finish(b.execute(op, args, attrs).map((output, i) => [`output_${i}`, output]));
+}

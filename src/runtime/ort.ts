@@ -1,0 +1,56 @@
+import { createRequire } from 'node:module';
+import type { TypedArray } from '../graph/dtype.js';
+import { TracegraphError } from '../graph/errors.js';
+
+// ONNX Runtime's public `run` is a promise around a blocking call. This is the synchronous binding beneath it, which
+// is private: that is why the package's version is pinned.
+
+export interface OrtTensor {
+  readonly type: string;
+  readonly dims: readonly number[];
+  readonly data: TypedArray;
+  readonly location: 'cpu';
+}
+
+export interface OrtSession {
+  loadModel(buffer: ArrayBufferLike, offset: number, length: number, options: object): Promise<void>;
+  /** Throws if the model did not load. */
+  readonly inputMetadata: unknown;
+  run(feeds: Record<string, OrtTensor>, fetches: Record<string, null>, options: object): Record<string, OrtTensor>;
+  endProfiling(): string;
+  dispose(): void;
+}
+
+interface Binding {
+  readonly InferenceSession: new () => OrtSession;
+}
+
+const require = createRequire(import.meta.url);
+let loaded: Binding | undefined;
+
+/** Loads ONNX Runtime on first use, so that tracing and exporting work without it. */
+export function ort(): Binding {
+  if (loaded) return loaded;
+  process.env.ORT_DISABLE_TELEMETRY = '1';
+  try {
+    const { binding, initOrt } = require('onnxruntime-node/dist/binding.js');
+    initOrt();
+    loaded = binding;
+    return binding;
+  } catch (cause) {
+    const version = require('tracegraph/package.json').optionalDependencies['onnxruntime-node'];
+    throw new TracegraphError('UNAVAILABLE', 'computing values needs ONNX Runtime, which could not be loaded', {
+      hint: `run: ONNXRUNTIME_NODE_INSTALL=skip npm install onnxruntime-node@${version}`,
+      cause,
+    });
+  }
+}
+
+/** Whether ONNX Runtime can be loaded. Without it, functions can be traced, dumped and exported, but not run. */
+export function hasRuntime(): boolean {
+  try {
+    return Boolean(ort());
+  } catch {
+    return false;
+  }
+}

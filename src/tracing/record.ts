@@ -1,0 +1,136 @@
+import { coerce, LateNumber } from '../graph/coerce.js';
+import { type Graph, Value } from '../graph/graph.js';
+import { GraphBuilder } from '../graph/graph-builder.js';
+import { formatLocation } from '../graph/location.js';
+import { Names } from '../graph/names.js';
+import type { Operand } from '../graph/operand.js';
+import type { TensorType } from '../graph/shape.js';
+import { currentEnvironment } from './environment.js';
+import { type Cell, currentFrame, type Frame, inFrame } from './frames.js';
+import { Tensor } from './tensor.js';
+import { flatten, isFlatObject, leafPaths, type Structure, unflatten } from './tree.js';
+
+/** One run of a function on symbolic tensors. */
+export interface Trace {
+  /** Takes the arguments, then the variables in `reads`, then `captures`. Gives the results, then those in `writes`. */
+  readonly graph: Graph;
+  readonly reads: readonly Cell[];
+  /** A variable that is written also counts as read. */
+  readonly writes: readonly Cell[];
+  /** Tensors of enclosing traces that the function used. */
+  readonly captures: readonly Operand[];
+  readonly result: Structure;
+}
+
+export interface RecordOptions {
+  /** A branch or a loop's body: a tape outside must see all that goes in, and unused arguments are ordinary. */
+  readonly isBlock?: boolean;
+}
+
+class TraceFrame implements Frame {
+  readonly builder: GraphBuilder;
+  readonly conditions: Operand[] = [];
+  readonly reads = new Map<Cell, Value>();
+  readonly writes = new Map<Cell, Operand>();
+
+  constructor(builder: GraphBuilder) {
+    this.builder = builder;
+  }
+
+  read(cell: Cell): Operand {
+    if (!this.reads.has(cell)) this.reads.set(cell, this.builder.parameter(cell.name, cell.value));
+    return this.writes.get(cell) ?? (this.reads.get(cell) as Value);
+  }
+
+  write(cell: Cell, value: Operand): void {
+    this.read(cell);
+    this.writes.set(cell, value);
+  }
+}
+
+const isResult = (value: unknown): value is Tensor | LateNumber =>
+  value instanceof Tensor || value instanceof LateNumber;
+
+/** Calls `f` on a list of arguments that has this structure and symbolic tensors of these types for leaves. */
+export function record(
+  name: string,
+  f: (...args: never[]) => unknown,
+  args: Structure,
+  types: readonly TensorType[],
+  { isBlock = false }: RecordOptions = {},
+): Trace {
+  const b = new GraphBuilder(name, currentEnvironment().ops, { capturing: true, capturingConstants: isBlock });
+  const frame = new TraceFrame(b);
+  const [only, second] = args.kind === 'container' ? args.children : [];
+  const isNamedByOnly = only && !second && (only.kind === 'leaf' || isFlatObject(only));
+  const parameters = leafNames('input', isNamedByOnly ? only : args).map((each, i) => b.parameter(each, types[i]));
+  if (!isBlock) frame.conditions.push(...parameters.filter(({ dtype }) => dtype === 'bool'));
+  try {
+    const { outputs, result } = inFrame(frame, () => {
+      const tensors = parameters.map((parameter) => new Tensor(parameter));
+      const { leaves, structure } = flatten(f(...(unflatten(args, tensors) as never[])), isResult, 'the result');
+      return {
+        result: structure,
+        outputs: leaves.map((leaf) => (leaf instanceof Tensor ? leaf.operand : coerce(b, leaf, 'int32'))),
+      };
+    });
+    const names = new Names();
+    const results = [
+      ...leafNames('output', result).map((each, i) => [names.claim(each), b.adopt(outputs[i])] as const),
+      ...[...frame.writes].map(
+        ([cell, value]) => [names.claim(frame.reads.get(cell)?.name ?? ''), b.adopt(value)] as const,
+      ),
+    ];
+    const graph = b.finish(results, [...parameters, ...frame.reads.values(), ...b.captures.values()]);
+    warnOfUnused(frame.conditions, graph);
+    return {
+      graph,
+      reads: [...frame.reads.keys()],
+      writes: [...frame.writes.keys()],
+      captures: [...b.captures.keys()],
+      result,
+    };
+  } finally {
+    b.scope.open = false;
+  }
+}
+
+/** Runs a trace in the current frame by way of `run`, and writes its variables once that has succeeded. */
+export function invoke(
+  trace: Trace,
+  args: readonly Operand[],
+  run: (inputs: readonly Operand[]) => readonly Operand[],
+): unknown {
+  const { reads, writes, captures, result } = trace;
+  const frame = currentFrame();
+  const isPure = reads.length + captures.length === 0;
+  const outputs = run(isPure ? args : [...args, ...reads.map((cell) => frame.read(cell)), ...captures]);
+  const count = outputs.length - writes.length;
+  for (let i = 0; i < writes.length; i++) frame.write(writes[i], outputs[count + i]);
+  return unflatten(
+    result,
+    outputs.map((operand) => new Tensor(operand)),
+  );
+}
+
+/** A flat object's keys, or else each leaf's path. */
+function leafNames(prefix: string, structure: Structure): string[] {
+  const start = isFlatObject(structure) ? [] : [prefix];
+  return leafPaths(structure).map((path) => [...start, ...path].map(String).join('_'));
+}
+
+/** `if (tensor)` is always true and cannot be caught, but it leaves the tensor unused. */
+function warnOfUnused(conditions: readonly Operand[], graph: Graph): void {
+  if (conditions.length === 0) return;
+  const unused = new Set(conditions.filter((operand) => operand instanceof Value));
+  for (const { inputs } of graph.nodes) for (const input of inputs) unused.delete(input);
+  for (const { value } of graph.results) unused.delete(value);
+  const [first] = unused;
+  if (!first) return;
+  const location = first.node?.location;
+  const subject = location ? `the bool tensor made at ${formatLocation(location)}` : `the bool tensor ${first.name}`;
+  process.emitWarning(
+    `${subject} is never used by ${JSON.stringify(graph.name)}. A JavaScript if, ?: or && treats every tensor as true; branch with cond() or where()`,
+    'TracegraphWarning',
+  );
+}

@@ -1,0 +1,151 @@
+import { inspect } from 'node:util';
+import type { ComputeDType, DType, STORAGE, TypedArray } from '../graph/dtype.js';
+import { invalid } from '../graph/errors.js';
+import { madeAt } from '../graph/graph-builder.js';
+import { Literal } from '../graph/literal.js';
+import type { Operand } from '../graph/operand.js';
+import { elementCount, formatType, isKnown, isStatic, normalizeAxis } from '../graph/shape.js';
+import { formatTensor } from './format.js';
+import { type Size, SymbolicSize } from './size.js';
+
+/** The typed array in which a dtype's values are read. */
+export type DataOf<D extends ComputeDType> = D extends 'float16' ? Float32Array : (typeof STORAGE)[D]['prototype'];
+
+export type NestedNumbers = number | NestedNumbers[];
+
+/** Arrays of numbers, nested `Rank` deep. */
+export type ArrayOfRank<Rank extends number, Seen extends unknown[] = []> = number extends Rank
+  ? NestedNumbers
+  : Seen['length'] extends Rank
+    ? number
+    : ArrayOfRank<Rank, [...Seen, unknown]>[];
+
+/** An immutable array of one dtype. Inside a traced function it has a type, but no values yet. */
+export class Tensor {
+  readonly #operand: Operand;
+
+  /** @internal */
+  constructor(operand: Operand) {
+    this.#operand = operand;
+  }
+
+  /** @internal */
+  get operand(): Operand {
+    return this.#operand;
+  }
+
+  get dtype(): DType {
+    return this.#operand.dtype;
+  }
+
+  /** The size of each axis. While tracing, one that is unknown is a symbol. */
+  get shape(): readonly Size[] {
+    const operand = this.#operand;
+    return operand.dims.map((dim, axis) => (isKnown(dim) ? dim : new SymbolicSize(operand, axis)));
+  }
+
+  get rank(): number {
+    return this.#operand.rank;
+  }
+
+  /** The number of elements. Throws if a size is unknown. */
+  get size(): number {
+    const { shape } = this.#operand;
+    if (isStatic(shape)) return elementCount(shape);
+    throw this.#unknown('the number of elements');
+  }
+
+  /** The device whose memory holds the values. */
+  get device(): string {
+    return 'cpu';
+  }
+
+  /** The size of one axis, which may count from the back. Throws if it is unknown. */
+  dim(axis: number): number {
+    const dim = this.#operand.dims[normalizeAxis(axis, this.rank)];
+    if (isKnown(dim)) return dim;
+    throw this.#unknown(`the size of axis ${axis}`);
+  }
+
+  /** The values in row-major order. They may share the tensor's memory, so do not write to them. */
+  dataSync(): TypedArray;
+  /** The values, after a check that the dtype is this one. */
+  dataSync<D extends ComputeDType>(dtype: D): DataOf<D>;
+  dataSync(dtype?: ComputeDType): TypedArray {
+    if (dtype !== undefined && dtype !== this.dtype) {
+      throw invalid(`a ${formatType(this.#operand)} was read as ${dtype}`, {
+        hint: `convert with cast(x, '${dtype}')`,
+      });
+    }
+    return this.#literal().values;
+  }
+
+  data(): Promise<TypedArray>;
+  data<D extends ComputeDType>(dtype: D): Promise<DataOf<D>>;
+  async data(dtype?: ComputeDType): Promise<TypedArray> {
+    return dtype === undefined ? this.dataSync() : this.dataSync(dtype);
+  }
+
+  /** The values as nested arrays, after a check of the rank if one is given. A complex number is a pair. */
+  toArray<Rank extends number = number>(rank?: Rank): ArrayOfRank<Rank> {
+    const { shape, dtype, values } = this.#literal();
+    if (rank !== undefined && rank !== shape.length)
+      throw invalid(`a ${formatType({ dtype, shape })} was read as rank ${rank}`);
+    const sizes = dtype === 'complex64' ? [...shape, 2] : shape;
+    let next = 0;
+    const nest = (axis: number): NestedNumbers =>
+      axis === sizes.length ? exactNumber(values[next++]) : Array.from({ length: sizes[axis] }, () => nest(axis + 1));
+    return nest(0) as ArrayOfRank<Rank>;
+  }
+
+  /** The value of a tensor that has one element. */
+  item(): number {
+    const { values } = this.#literal();
+    if (values.length === 1) return exactNumber(values[0]);
+    throw invalid(`item() reads one number, but a ${formatType(this.#operand)} has ${values.length}`, {
+      hint: 'read them with toArray() or dataSync()',
+    });
+  }
+
+  /** Throws: JavaScript's operators would give NaN or a string. */
+  valueOf(): never {
+    this.#literal();
+    throw invalid(`JavaScript's operators cannot compute with a ${formatType(this.#operand)}`, {
+      hint: 'use add(), mul(), greater() and their like, or read a number with item()',
+    });
+  }
+
+  toString(): string {
+    const { operand } = this;
+    return operand instanceof Literal ? formatTensor(operand) : `traced ${formatType(operand)}`;
+  }
+
+  toJSON(): NestedNumbers {
+    return this.toArray();
+  }
+
+  [inspect.custom](): string {
+    return this.toString();
+  }
+
+  #literal(): Literal {
+    const { operand } = this;
+    if (operand instanceof Literal) return operand;
+    throw invalid(`a traced ${formatType(operand)}${madeAt(operand)} has no values until the graph runs`, {
+      hint: 'return it from the traced function; to choose by it, use where() or cond()',
+    });
+  }
+
+  #unknown(what: string): Error {
+    return invalid(`${what} of a ${formatType(this.#operand)} is unknown until the graph runs`, {
+      hint: 'take sizes from x.shape: its symbols stand wherever a number does',
+    });
+  }
+}
+
+export const isTensor = (value: unknown): value is Tensor => value instanceof Tensor;
+
+function exactNumber(value: number | bigint): number {
+  if (typeof value === 'number' || Number.isSafeInteger(Number(value))) return Number(value);
+  throw invalid(`${value} is past 2^53, so a number cannot hold it`, { hint: 'read it as a bigint with dataSync()' });
+}

@@ -1,0 +1,157 @@
+import { LRUCache } from 'lru-cache';
+import { invalid } from '../graph/errors.js';
+import { type Graph, Spec } from '../graph/graph.js';
+import { checkOptions } from '../graph/options.js';
+import type { TensorType } from '../graph/shape.js';
+import { COMPILE_OPTIONS, type CompileOptions, checkCompileOptions } from './compiled.js';
+import { Specialisation } from './concrete.js';
+import { currentEnvironment } from './environment.js';
+import { isTensor, Tensor } from './tensor.js';
+import { describeValue, flatten, type Structure, structureKey } from './tree.js';
+
+export type AnyFunction = (...args: never[]) => unknown;
+
+/** A tree in which a spec may stand for each tensor. */
+export type SpecsFor<T> = T extends Tensor
+  ? Tensor | Spec
+  : T extends AnyFunction
+    ? T
+    : T extends ReadonlyMap<infer K, infer V>
+      ? ReadonlyMap<K, SpecsFor<V>>
+      : T extends object
+        ? { readonly [K in keyof T]: SpecsFor<T[K]> }
+        : T;
+
+export interface TraceOptions<F extends AnyFunction = AnyFunction> extends CompileOptions {
+  /** The graph's name. By default it is the function's own. */
+  readonly name?: string;
+  /** A tree of specs for each argument. One trace then serves every call that fits, and any other is an error. */
+  readonly signature?: SpecsFor<Parameters<F>>;
+}
+
+/** One trace of a function: it takes only arguments that fit the types that it was traced for. */
+export interface ConcreteFunction<F extends AnyFunction = AnyFunction> {
+  (...args: Parameters<F>): ReturnType<F>;
+  /** As it was traced. Arguments are its inputs, and captured tensors its constants. */
+  readonly graph: Graph;
+}
+
+/** What `trace` adds to a function. */
+export interface TracedMembers<F extends AnyFunction> {
+  /** How many times the function's JavaScript has run. */
+  readonly traceCount: number;
+  readonly signature: readonly unknown[] | undefined;
+  /** The trace for these specs or tensors. A function that has a signature needs none. */
+  concrete(...args: [] | Extract<SpecsFor<Parameters<F>>, readonly unknown[]>): ConcreteFunction<F>;
+}
+
+export type TracedFunction<F extends AnyFunction = AnyFunction> = F & TracedMembers<F>;
+
+const MOST_CACHED_TRACES = 64;
+
+const isTyped = (value: unknown): value is Tensor | Spec => value instanceof Tensor || value instanceof Spec;
+const typeOf = (leaf: Tensor | Spec): TensorType => (leaf instanceof Tensor ? leaf.operand : leaf);
+
+/** The traces of one function, by the structure and the types of its arguments. */
+class TraceCache {
+  count = 0;
+  readonly #f: AnyFunction;
+  readonly #options: TraceOptions;
+  readonly #traces = new LRUCache<string, Specialisation>({
+    max: MOST_CACHED_TRACES,
+    dispose: ({ compiled }) => compiled.dispose(),
+  });
+  #environment = currentEnvironment();
+  #latest: Specialisation | undefined;
+
+  constructor(f: AnyFunction, options: TraceOptions) {
+    this.#f = f;
+    this.#options = options;
+  }
+
+  call(args: readonly unknown[]): unknown {
+    const latest = this.#environment === currentEnvironment() ? this.#latest : undefined;
+    const { signature } = this.#options;
+    if (signature) {
+      const declared = latest ?? this.#remember(this.forSpecs(signature));
+      return declared.call(declared.fittingOperands(args));
+    }
+    const same = latest?.exactOperands(args);
+    if (latest && same) return latest.call(same);
+    const { leaves, structure } = flatten(args, isTensor, 'arguments');
+    const operands = leaves.map((leaf) => leaf.operand);
+    return this.#remember(this.#find(structure, operands)).call(operands);
+  }
+
+  forSpecs(args: readonly unknown[]): Specialisation {
+    const { leaves, structure } = flatten(args, isTyped, 'arguments');
+    return this.#find(structure, leaves.map(typeOf));
+  }
+
+  #remember(specialisation: Specialisation): Specialisation {
+    this.#latest = isReusable(specialisation) ? specialisation : undefined;
+    return specialisation;
+  }
+
+  #find(structure: Structure, types: readonly TensorType[]): Specialisation {
+    if (this.#environment !== currentEnvironment()) {
+      this.#traces.clear();
+      this.#latest = undefined;
+      this.#environment = currentEnvironment();
+    }
+    const key = structureKey(structure) + JSON.stringify(types.map(({ dtype, shape }) => [dtype, shape]));
+    const known = this.#traces.get(key);
+    if (known) return known;
+    this.count++;
+    const traced = new Specialisation(
+      this.#options.name ?? (this.#f.name || 'main'),
+      this.#f,
+      structure,
+      types,
+      this.#options,
+    );
+    if (isReusable(traced)) this.#traces.set(key, traced);
+    return traced;
+  }
+}
+
+/** What a function captured from an enclosing trace dies with that trace. */
+const isReusable = ({ trace }: Specialisation): boolean => trace.captures.length === 0;
+
+/**
+ * Makes a function that runs `f` as a compiled graph. The JavaScript in `f` runs once for each combination of dtypes,
+ * shapes and non-tensor arguments; the 64 latest are kept. Inside another trace or a transform, it is inlined.
+ * @example
+ * const layer = trace((x: Tensor) => relu(matmul(x, w)), { signature: [spec('float32', ['batch', 784])] });
+ */
+export function trace<F extends AnyFunction>(f: F, options: TraceOptions<NoInfer<F>> = {}): TracedFunction<F> {
+  checkFunction('trace', f);
+  const settings = { ...checkOptions('trace', options, ['name', 'signature', ...COMPILE_OPTIONS]) } as TraceOptions;
+  const { signature } = settings;
+  checkCompileOptions(settings);
+  if (signature !== undefined && !Array.isArray(signature)) {
+    throw invalid('a signature is an array, with a tree of specs for each argument');
+  }
+  const cache = new TraceCache(f, settings);
+  const concrete = (...args: unknown[]): ConcreteFunction =>
+    concreteFunction(cache.forSpecs(args.length === 0 && signature ? signature : args));
+  return Object.defineProperties((...args: unknown[]) => cache.call(args), {
+    name: { value: settings.name ?? f.name },
+    length: { value: f.length },
+    signature: { value: signature },
+    traceCount: { get: () => cache.count },
+    concrete: { value: concrete },
+  }) as unknown as TracedFunction<F>;
+}
+
+function concreteFunction(specialisation: Specialisation): ConcreteFunction {
+  const call = (...args: unknown[]): unknown => specialisation.call(specialisation.fittingOperands(args));
+  return Object.defineProperties(call, {
+    name: { value: specialisation.trace.graph.name },
+    graph: { get: () => specialisation.standaloneGraph() },
+  }) as unknown as ConcreteFunction;
+}
+
+export function checkFunction(caller: string, f: unknown): void {
+  if (typeof f !== 'function') throw invalid(`${caller} takes a function, not ${describeValue(f)}`);
+}
