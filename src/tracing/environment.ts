@@ -1,4 +1,6 @@
 import type { OpTable } from '../graph/op.js';
+import { builtinFileSystems } from '../io/builtin.js';
+import type { FileSystems } from '../io/filesystems.js';
 import { builtinOps } from '../ops/table.js';
 import { builtinPasses } from '../passes/optimize.js';
 import type { Pass } from '../passes/pass.js';
@@ -9,9 +11,15 @@ export interface Environment {
   readonly ops: OpTable;
   readonly passes: readonly Pass[];
   readonly devices: readonly Device[];
+  readonly filesystems: FileSystems;
 }
 
-const current: Environment = { ops: builtinOps, passes: builtinPasses, devices: builtinDevices };
+const current: Environment = {
+  ops: builtinOps,
+  passes: builtinPasses,
+  devices: builtinDevices,
+  filesystems: builtinFileSystems,
+};
 
 export function currentEnvironment(): Environment {
   return current;
