@@ -1,28 +1,68 @@
 import { type AttrSpec, attr } from '../../graph/attrs.js';
-import type { DType } from '../../graph/dtype.js';
-import type { OpDefinition } from '../../graph/op.js';
-import { broadcastShapes } from '../../graph/shape.js';
+import type { Builder } from '../../graph/builder.js';
+import { type DType, INEXACT, SIGNED_INTEGERS } from '../../graph/dtype.js';
+import type { Application, Gradients, OpDefinition } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
+import { type Follow, inferElementwise } from './follow.js';
 
 type Signature = Omit<OpDefinition<{ T: AttrSpec<DType> }>, 'name'>;
+type Vjp = (b: Builder, application: Application<unknown>, cotangents: readonly Operand[]) => Gradients;
 
-/** The signature and the inference of an op that maps each element of one tensor. */
-export function unary(dtypes: readonly DType[], input = 'x', output = 'y'): Signature {
+export const SIGNED: readonly DType[] = [...INEXACT, ...SIGNED_INTEGERS];
+
+/** The signature and the inference of an op whose inputs broadcast, and share their dtype with its output. */
+export function mapping(
+  dtypes: readonly DType[],
+  inputs: readonly string[],
+  output: string,
+  follow?: Follow,
+): Signature {
   return {
-    inputs: { [input]: 'T' },
+    inputs: Object.fromEntries(inputs.map((name) => [name, 'T'])),
     outputs: { [output]: 'T' },
     attrs: { T: attr.type(dtypes) },
     elementwise: true,
-    infer: ([{ shape }]) => [{ shape }],
+    infer: (operands, { T }) => inferElementwise(operands, T, follow),
   };
 }
 
-/** The signature and the inference of an op that combines the elements of two tensors, which broadcast. */
-export function binary(dtypes: readonly DType[]): Signature {
+export const unary = (dtypes: readonly DType[], follow?: Follow): Signature => mapping(dtypes, ['x'], 'y', follow);
+
+export const binary = (dtypes: readonly DType[], follow?: Follow): Signature =>
+  mapping(dtypes, ['x', 'y'], 'z', follow);
+
+/** The same inputs, with a bool result. */
+export function predicate({ outputs, ...signature }: Signature, follow?: Follow): Signature {
   return {
-    inputs: { x: 'T', y: 'T' },
-    outputs: { z: 'T' },
-    attrs: { T: attr.type(dtypes) },
-    elementwise: true,
-    infer: ([x, y]) => [{ shape: broadcastShapes(x.shape, y.shape) }],
+    ...signature,
+    outputs: { [Object.keys(outputs)[0]]: 'bool' },
+    infer: (operands) => inferElementwise(operands, 'bool', follow),
   };
 }
+
+/** The conjugate, which for a real tensor is the tensor itself. */
+export const conj = (b: Builder, x: Operand): Operand => (x.dtype === 'complex64' ? b.op('Conj', [x]) : x);
+
+/** The `vjp` of `y = f(x)`, given `f'`. As in TensorFlow, a complex cotangent is multiplied by its conjugate. */
+export const slope =
+  (derivative: (b: Builder, x: Operand, y: Operand) => Operand): Vjp =>
+  (b, { inputs: [x], outputs: [y] }, [dy]) => [() => b.mul(dy, conj(b, derivative(b, x, y)))];
+
+/** The `vjp` of `y = f(x)`, given `1 / f'`. */
+export const inverseSlope =
+  (denominator: (b: Builder, x: Operand, y: Operand) => Operand): Vjp =>
+  (b, { inputs: [x], outputs: [y] }, [dy]) => [() => b.div(dy, conj(b, denominator(b, x, y)))];
+
+/** The `vjp` of an op for which TensorFlow has a gradient op that takes the output and the cotangent. */
+export const fromOutput =
+  (gradientOp: string): Vjp =>
+  (b, { outputs: [y] }, [dy]) => [() => b.op(gradientOp, [y, dy])];
+
+/** An expansion of several steps, which float16 takes in float32 so that it is rounded only once. */
+export const roundedOnce =
+  <A>(expand: (b: Builder, inputs: readonly Operand[], attrs: A) => Operand) =>
+  (b: Builder, inputs: readonly Operand[], attrs: A): Operand => {
+    if (inputs[0].dtype !== 'float16') return expand(b, inputs, attrs);
+    const widened = inputs.map((x) => b.cast(x, 'float32'));
+    return b.cast(expand(b, widened, attrs), 'float16');
+  };
