@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { getSystemErrorMap } from 'node:util';
 import { type StatusCode, TracegraphError } from '../graph/errors.js';
+import { allocateBytes } from './bytes.js';
 import { alreadyExists, fileError, ignoring, isADirectory, notADirectory, notEmpty, notFound } from './failures.js';
-import type { ByteRange, Chunks, FileSystem } from './filesystem.js';
+import type { Chunks, FileSystem } from './filesystem.js';
 import { schemeOf } from './uri.js';
 
 const COMMON_FAILURES: Record<string, (uri: string) => TracegraphError> = {
@@ -57,9 +58,7 @@ async function withFile<T>(path: string, flags: string, action: (file: fs.FileHa
   }
 }
 
-async function readRange(file: fs.FileHandle, { offset, length }: ByteRange): Promise<Uint8Array> {
-  const { size } = await file.stat();
-  const bytes = new Uint8Array(Math.max(0, Math.min(length, size - offset)));
+async function readInto(bytes: Uint8Array, file: fs.FileHandle, offset: number): Promise<Uint8Array> {
   let filled = 0;
   while (filled < bytes.length) {
     const wanted = Math.min(bytes.length - filled, LARGEST_READ);
@@ -79,9 +78,11 @@ function removeDrafts(): void {
 /** Writes a draft beside the file and renames it, so that readers see the old content or the new. */
 async function replace(path: string, chunks: Chunks, mode?: number): Promise<void> {
   const draft = join(dirname(path), `.${randomUUID()}.tmp`);
+  // Synchronous, so that the draft cannot appear after the exit handler has looked for it.
+  writeFileSync(draft, '', { flag: 'wx' });
   if (drafts.add(draft).size === 1) process.on('exit', removeDrafts);
   try {
-    await withFile(draft, 'wx', async (file) => {
+    await withFile(draft, 'r+', async (file) => {
       if (mode !== undefined) await file.chmod(mode);
       await fs.writeFile(file, chunks);
       await file.sync();
@@ -104,9 +105,12 @@ export const localFileSystem: FileSystem = {
   read: (uri, range) =>
     onPath(uri, (path) =>
       withFile(path, 'r', async (file) => {
-        if (range) return readRange(file, range);
-        const { buffer, byteOffset, length } = await file.readFile();
-        return new Uint8Array(buffer, byteOffset, length);
+        const entry = await file.stat();
+        if (entry.isDirectory()) throw isADirectory(uri);
+        // A pipe has no size, so it is read until it ends.
+        if (!range && !entry.isFile()) return new Uint8Array(await file.readFile());
+        const { offset = 0, length = entry.size } = range ?? {};
+        return readInto(allocateBytes(uri, Math.max(0, Math.min(length, entry.size - offset))), file, offset);
       }),
     ),
   list: (uri) => onPath(uri, (path) => fs.readdir(path)),

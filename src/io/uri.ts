@@ -27,12 +27,17 @@ export function joinPath(directory: string, ...names: string[]): string {
   if (schemeOf(name) || /^[/\\]/.test(name) || name.split(/[/\\]/).includes('..')) {
     throw fileError('PERMISSION_DENIED', directory, `${JSON.stringify(name)} leads outside this directory`);
   }
-  if (!schemeOf(directory)) return path.join(directory, name);
   const segments = name.split('/').filter((segment) => segment !== '.');
-  const below = (parent: string, parts: string[]) => (parent.endsWith('/') ? parent : `${parent}/`) + parts.join('/');
-  if (!isUrl(directory)) return below(directory, segments);
+  return segments.reduce(childOf, directory);
+}
+
+/** The entry that a directory lists under this name. */
+export function childOf(directory: string, name: string): string {
+  if (!schemeOf(directory)) return path.join(directory, name);
+  const below = (parent: string, child: string) => (parent.endsWith('/') ? parent : `${parent}/`) + child;
+  if (!isUrl(directory)) return below(directory, name);
   const url = parseUrl(directory);
-  url.pathname = below(url.pathname, segments.map(encodeURIComponent));
+  url.pathname = below(url.pathname, encodeURIComponent(name));
   return url.href;
 }
 

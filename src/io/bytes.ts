@@ -1,0 +1,31 @@
+import { bytesPerElement, type ComputeDType } from '../graph/dtype.js';
+import { TracegraphError } from '../graph/errors.js';
+import { Literal } from '../graph/literal.js';
+import { elementCount, formatType } from '../graph/shape.js';
+import { fileError } from './failures.js';
+
+export function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
+}
+
+export function allocateBytes(uri: string, length: number): Uint8Array {
+  try {
+    return new Uint8Array(length);
+  } catch (cause) {
+    throw fileError('RESOURCE_EXHAUSTED', uri, `there is no room for its ${length} bytes`, { cause });
+  }
+}
+
+export function damaged(problem: string): TracegraphError {
+  return new TracegraphError('DATA_LOSS', `is damaged: ${problem}`, { at: null });
+}
+
+/** A copy of a tensor that a file holds, whose bytes must fill its shape. */
+export function storedLiteral(bytes: Uint8Array, dtype: ComputeDType, shape: readonly number[]): Literal {
+  const needed = elementCount(shape) * bytesPerElement(dtype);
+  if (bytes.length !== needed) {
+    throw damaged(`its ${formatType({ dtype, shape })} takes ${needed} bytes, but there are ${bytes.length}`);
+  }
+  if (dtype === 'bool' && bytes.some((byte) => byte > 1)) throw damaged('it holds a bool that is neither 0 nor 1');
+  return Literal.fromBytes(bytes, dtype, shape);
+}
