@@ -1,5 +1,5 @@
 import type { Lowering } from '../builder.js';
-import { arrays } from './arrays.js';
+import { arrays } from './arrays/index.js';
 import { core } from './core.js';
 import { elementwise } from './elementwise.js';
 import { image } from './image.js';

@@ -1,1 +1,9 @@
-export {};
+export * from './fills.js';
+export * from './gathers.js';
+export * from './joins.js';
+export * from './measures.js';
+export * from './pads.js';
+export * from './repeats.js';
+export * from './reshapes.js';
+export * from './scatters.js';
+export * from './slices.js';

@@ -1,0 +1,81 @@
+import type { DType } from '../../../graph/dtype.js';
+import type { Operand } from '../../../graph/operand.js';
+import { allOf } from '../../../ops/arrays/extents.js';
+import {
+  asRows,
+  checkIndices,
+  gatherAxes,
+  indexDepth,
+  moveAxes,
+  rowsInBatches,
+  scatterDepth,
+} from '../../../ops/arrays/indexing.js';
+import { windowIndices } from '../../../ops/arrays/windows.js';
+import type { Lowering, OnnxBuilder } from '../../builder.js';
+import { type Lowerings, widen } from '../row.js';
+
+/** Gathers along an axis by indices that are sure to be in range. */
+function take(onnx: OnnxBuilder, x: Operand, indices: Operand, axis: number): Operand {
+  const shape = indices.shape && x.dims.toSpliced(axis, 1, ...indices.shape);
+  return onnx.node('Gather', [x, indices], { axis }, { shape });
+}
+
+/** `ScatterND` loses updates to a repeated index when it runs on several threads, and `ScatterElements` does not. */
+function scatter(reduction: string, wider: Partial<Record<DType, DType>>): Lowering<{ bad_indices_policy: string }> {
+  return widen(wider, (onnx, [x, indices, updates], { bad_indices_policy }) => {
+    const { sizes } = onnx;
+    const depth = scatterDepth(x.rank, indices, updates);
+    const [outer, inner] = [sizes.of(indices).slice(0, -1), sizes.of(x).slice(depth)];
+    const fitted = onnx.reshape(indices, [...outer, depth]);
+    const { rows, positions } = asRows(onnx, x, fitted, depth, bad_indices_policy);
+    const [count, width] = [sizes.product(outer), sizes.product(inner)];
+    const table = onnx.reshape(rows, [sizes.at(rows, 0), width]);
+    const fits = allOf(
+      onnx,
+      [...outer, ...inner].map((size, axis) => sizes.equal(size, sizes.at(updates, axis))),
+    );
+    const values = onnx.reshape(onnx.check(updates, fits, 'the updates do not fit the indices'), [count, width]);
+    const targets = onnx.broadcastTo(onnx.reshape(positions, [count, 1]), [count, width]);
+    const result = onnx.node('ScatterElements', [table, targets, values], { axis: 0, reduction }, table);
+    return onnx.reshapeLike(
+      bad_indices_policy === 'IGNORE'
+        ? onnx.sliceAxis(result, 0, 0, sizes.product(sizes.of(x).slice(0, depth)))
+        : result,
+      x,
+    );
+  });
+}
+
+// ONNX counts a negative index from the back, and on a GPU checks none, so all indices are checked first.
+export const indexing = {
+  GatherV2(onnx, [params, indices, given], { batch_dims }) {
+    const [axis, shared] = gatherAxes(params, indices, given.int, batch_dims);
+    const sizes = onnx.sizes.of(params);
+    const checked = checkIndices(onnx, indices, [sizes[axis]]);
+    if (shared === 0) return take(onnx, params, checked, axis);
+    const batchSizes = sizes.slice(0, shared);
+    const rows = onnx.reshape(onnx.moveAxis(params, axis, shared), [
+      onnx.sizes.product([...batchSizes, sizes[axis]]),
+      ...sizes.toSpliced(axis, 1).slice(shared),
+    ]);
+    const taken = take(onnx, rows, rowsInBatches(onnx, checked, batchSizes, sizes[axis]), 0);
+    return moveAxes(onnx, taken, shared, indices.rank - shared, axis);
+  },
+
+  GatherNd(onnx, [params, indices], { bad_indices_policy }, [y]) {
+    const depth = indexDepth(indices);
+    if (depth === 0 || bad_indices_policy === 'IGNORE') return undefined;
+    const checked = checkIndices(onnx, indices, onnx.sizes.of(params).slice(0, depth));
+    return onnx.node('GatherND', [params, onnx.int64(checked)], {}, y);
+  },
+
+  TensorScatterUpdate: scatter('none', {}),
+  TensorScatterAdd: scatter('add', { float16: 'float32' }),
+  TensorScatterMin: scatter('min', { float16: 'float32' }),
+  TensorScatterMax: scatter('max', { float16: 'float32' }),
+
+  UpdateSlice(onnx, [x, update, begin], _, [y]) {
+    if (x.rank === 0) return undefined;
+    return onnx.node('ScatterND', [x, onnx.int64(windowIndices(onnx, x, update, begin)), update], {}, y);
+  },
+} satisfies Lowerings;
