@@ -1,1 +1,1 @@
-export {};
+export { type LoadOptions, load } from './load.js';

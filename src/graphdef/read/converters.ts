@@ -1,0 +1,67 @@
+import { fromBinary } from '@bufbuild/protobuf';
+import { attr } from '../../graph/attrs.js';
+import type { Operand } from '../../graph/operand.js';
+import type { Shape } from '../../graph/shape.js';
+import type { NodeDef } from '../generated/graph_pb.js';
+import { TensorProtoSchema } from '../generated/tensor_pb.js';
+import type { Converter, Converters } from './converter.js';
+import type { Source } from './source.js';
+
+/** The last version of the format in which a placeholder could not be a scalar: no sizes meant any shape. */
+const LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21;
+
+export const isPlaceholder = ({ op }: NodeDef): boolean => op === 'Placeholder' || op === 'PlaceholderV2';
+
+export function placeholderShape(source: Source, node: NodeDef): Shape {
+  const shape = source.attr(node, 'shape', attr.shape(null));
+  const isUnstated = node.op === 'Placeholder' && source.producer <= LAST_WITHOUT_SCALAR_PLACEHOLDERS;
+  return isUnstated && shape?.length === 0 ? null : shape;
+}
+
+const identity: Converter = { arity: 1, convert: ({ b }, [x]) => b.execute('Identity', [x]) };
+
+/** A variable whose value was supplied is that value, so its readers are plain ops. */
+const readingVariable = (arity: number, convert: Converter['convert']): Converter => ({
+  arity,
+  convert: (site, inputs) => (inputs[0].dtype === 'resource' ? undefined : convert(site, inputs)),
+});
+
+function textOf({ literal }: Operand): string[] {
+  if (literal?.dtype !== 'string') return [];
+  return fromBinary(TensorProtoSchema, literal.bytes).stringVal.map((bytes) => Buffer.from(bytes).toString().trim());
+}
+
+/** Met only when it is left unfed, which is an error once the graph runs. */
+const placeholder: Converter = {
+  arity: 0,
+  convert: ({ b, source, node }) =>
+    b.execute('Placeholder', [], {
+      dtype: source.attr(node, 'dtype', attr.type()),
+      shape: placeholderShape(source, node),
+    }),
+};
+
+export const converters: Converters = {
+  Placeholder: placeholder,
+  PlaceholderV2: placeholder,
+  NoOp: { arity: 0, convert: () => [] },
+  Assert: {
+    convert({ b, guard }, [condition, ...data]) {
+      if (condition?.dtype !== 'bool') return undefined;
+      const message = data.flatMap(textOf).join(' ').trim() || 'an assertion failed';
+      guard({ ok: b.reduce('All', condition), message });
+      return [];
+    },
+  },
+  PlaceholderWithDefault: identity,
+  RefIdentity: identity,
+  ReadVariableOp: readingVariable(1, identity.convert),
+  ResourceGather: readingVariable(2, (site, [variable, indices]) => {
+    const batch = site.attr('batch_dims', attr.int(0));
+    return site.b.execute('GatherV2', [variable, indices, batch], { batch_dims: batch });
+  }),
+  ResourceGatherNd: readingVariable(2, ({ b }, inputs) => b.execute('GatherNd', inputs)),
+  VariableShape: readingVariable(1, (site, inputs) =>
+    site.b.execute('Shape', inputs, { out_type: site.attr('out_type', attr.type(undefined, 'int32')) }),
+  ),
+};

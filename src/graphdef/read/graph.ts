@@ -1,0 +1,145 @@
+import { attr } from '../../graph/attrs.js';
+import { invalid, TracegraphError } from '../../graph/errors.js';
+import type { Graph } from '../../graph/graph.js';
+import { GraphBuilder } from '../../graph/graph-builder.js';
+import type { Literal } from '../../graph/literal.js';
+import type { OpTable } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
+import { withoutDeadNodes } from '../../graph/replay.js';
+import type { TensorType } from '../../graph/shape.js';
+import { didYouMean } from '../../graph/suggest.js';
+import type { GraphDef, NodeDef } from '../generated/graph_pb.js';
+import { DEFAULT_LIMITS, type Limits } from '../limits.js';
+import { Body, parseReference, type Reference, tensorKey } from './body.js';
+import { isPlaceholder, placeholderShape } from './converters.js';
+import { dialect, guarded } from './functions.js';
+import { Reader } from './reader.js';
+import { Source } from './source.js';
+import { statedDType } from './stated-types.js';
+
+/** A tensor of the file (`x` or `x:0`) and what the graph calls it. A bare string is both. */
+export type Binding = string | { readonly name: string; readonly tensor: string; readonly type?: TensorType };
+
+export interface ReadOptions {
+  readonly name: string;
+  readonly ops: OpTable;
+  /** By default, the placeholders that the outputs need. A `type` replaces what the file says. */
+  readonly inputs?: readonly Binding[];
+  /** By default, the nodes that nothing uses. */
+  readonly outputs?: readonly Binding[];
+  /**
+   * Values for the nodes of these names: variables, and constants that are kept elsewhere. A resource variable whose
+   * `VarHandleOp` is given a value here, or is among the inputs, is read as that tensor wherever its handle goes.
+   */
+  readonly values?: ReadonlyMap<string, Literal>;
+  readonly limits?: Limits;
+}
+
+interface Endpoint {
+  readonly name: string;
+  readonly reference: Reference;
+  readonly type?: TensorType;
+}
+
+/** The part of a GraphDef that lies between the inputs and the outputs. */
+export function readGraph(message: GraphDef, options: ReadOptions): Graph {
+  const source = new Source(message, options.ops, options.limits ?? DEFAULT_LIMITS);
+  const body = new Body(message.node);
+  const fed = options.inputs && endpoints(body, options.inputs, 'input');
+  const chosen = options.outputs && endpoints(body, options.outputs, 'output');
+  const cuts = new Set([
+    ...(fed ?? []).map(({ reference }) => tensorKey(reference)),
+    ...(options.values?.keys() ?? []),
+  ]);
+  const wanted = chosen ?? endpoints(body, unusedNodes(body, cuts), 'output');
+  const roots = wanted.map(({ reference }) => tensorKey(reference));
+  // With no outputs chosen, the whole file is asked for: a cycle is not let off because nothing comes out of it.
+  if (!chosen) body.dependencies([...body.nodes.keys()], cuts);
+  const needed = body.dependencies(roots, cuts);
+  source.library.checkCalls(needed);
+  const placeholders = (chosen ? needed : message.node).filter((node) => isPlaceholder(node) && !cuts.has(node.name));
+  const inputs =
+    fed ??
+    endpoints(
+      body,
+      placeholders.map(({ name }) => name),
+      'input',
+    );
+
+  const b = new GraphBuilder(options.name, options.ops);
+  const given = new Map<string, Operand>();
+  for (const { name, reference, type } of inputs) {
+    if (given.has(tensorKey(reference))) throw invalid(`the input ${JSON.stringify(name)} is named twice`);
+    given.set(tensorKey(reference), b.parameter(name, type ?? typeOfCut(source, body, reference, options)));
+  }
+  for (const [name, value] of options.values ?? []) {
+    if (given.has(name)) continue;
+    b.label = name;
+    b.location = { node: name };
+    given.set(name, b.op('Const', [], { value, dtype: value.dtype }));
+  }
+  const reader = new Reader(source, dialect, b, body, given);
+  reader.read(
+    needed.filter((node) => !(isPlaceholder(node) && given.has(node.name))),
+    wanted,
+  );
+  const outputs = chosen ?? wanted.flatMap(({ name }) => endpoints(body, reader.tensorsOf(name), 'output'));
+  const results = outputs.map(({ name, reference }): [string, Operand] => {
+    b.location = { node: reference.node };
+    return [name, guarded(b, reader.tensor(reference), reader.guardsOf([reference]))];
+  });
+  return withoutDeadNodes(b.finish(results));
+}
+
+function endpoints(body: Body, bindings: readonly Binding[], role: string): Endpoint[] {
+  const names = new Set<string>();
+  return bindings.map((binding) => {
+    const { name, tensor, type } =
+      typeof binding === 'string' ? { name: binding, tensor: binding, type: undefined } : binding;
+    const reference = parseReference(tensor);
+    if (reference.isControl || reference.port !== undefined || !body.nodes.has(reference.node)) {
+      const usual =
+        role === 'input'
+          ? [...body.nodes.values()].filter(isPlaceholder).map((node) => node.name)
+          : unusedNodes(body, new Set());
+      throw new TracegraphError('NOT_FOUND', `there is no tensor named ${JSON.stringify(tensor)} to be an ${role}`, {
+        hint:
+          didYouMean(reference.node, body.nodes.keys()) ?? `its usual ${role}s are ${usual.slice(0, 20).join(', ')}`,
+      });
+    }
+    if (names.has(name)) throw invalid(`the ${role} ${JSON.stringify(name)} is named twice`);
+    names.add(name);
+    return { name, reference, type };
+  });
+}
+
+/** The nodes that nothing uses, but for inputs and those that only group or check. */
+function unusedNodes(body: Body, cuts: ReadonlySet<string>): string[] {
+  const used = new Set<string>();
+  for (const { input } of body.nodes.values()) for (const each of input) used.add(parseReference(each).node);
+  const isOutput = (node: NodeDef): boolean =>
+    !used.has(node.name) && !cuts.has(node.name) && !isPlaceholder(node) && node.op !== 'NoOp' && node.op !== 'Assert';
+  return [...body.nodes.values()].filter(isOutput).map(({ name }) => name);
+}
+
+/** The type of a tensor that is fed: what its node declares, or else what follows from the nodes before it. */
+function typeOfCut(source: Source, body: Body, reference: Reference, { values }: ReadOptions): TensorType {
+  const node = body.nodes.get(reference.node) as NodeDef;
+  const key = tensorKey(reference);
+  const value = values?.get(key);
+  if (value) return value;
+  const isDeclared = isPlaceholder(node) || /^(PlaceholderWithDefault|VarHandleOp|VariableV2)$/.test(node.op);
+  if (isDeclared && reference.index === 0) {
+    return { dtype: source.attr(node, 'dtype', attr.type()), shape: placeholderShape(source, node) };
+  }
+  const given = new Map<string, Operand>(values);
+  const nodes = body.dependencies([key], given);
+  source.library.checkCalls(nodes);
+  const reader = new Reader(source, dialect, new GraphBuilder('', source.ops), body, given);
+  reader.read(nodes, [{ reference }]);
+  const { dtype, shape } = reader.tensor(reference);
+  return {
+    dtype: dtype === 'unknown' ? statedDType(source, body, reference) : dtype,
+    shape: shape ?? source.statedShape(node, reference.index),
+  };
+}

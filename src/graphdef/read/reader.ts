@@ -1,0 +1,180 @@
+import { type AttrValue, attr } from '../../graph/attrs.js';
+import { isComputable } from '../../graph/dtype.js';
+import { invalid, TracegraphError } from '../../graph/errors.js';
+import type { GraphBuilder } from '../../graph/graph-builder.js';
+import type { Op } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
+import { bindAttrs, isDerived, outputPorts } from '../../graph/signature.js';
+import type { NodeDef } from '../generated/graph_pb.js';
+import { CONTROL_PORT } from '../opaque.js';
+import { type Body, controlInputs, dataInputs, parseReference, type Reference, tensorKey } from './body.js';
+import type { Converter, Guard, Site } from './converter.js';
+import type { Source } from './source.js';
+import { defineUnknownOp, type Exit } from './unknown-op.js';
+
+/** Finds the converter for a node, if it has one. */
+export type Dialect = (source: Source, node: NodeDef) => Converter | undefined;
+
+/** Issues the nodes of a graph or of a function into a builder. */
+export class Reader {
+  readonly #source: Source;
+  readonly #dialect: Dialect;
+  readonly #b: GraphBuilder;
+  readonly #body: Body;
+  readonly #given: ReadonlyMap<string, Operand>;
+  #exits: readonly Exit[] = [];
+  readonly #outputs = new Map<string, readonly Operand[]>();
+  /** The port of each output, for the nodes that have several. */
+  readonly #ports = new Map<string, readonly string[]>();
+  readonly #controlOutputs = new Map<string, Operand>();
+  readonly #guards: Guard[] = [];
+  /** For each node that depends on guards, a bit for each of them. */
+  readonly #guarded = new Map<string, bigint>();
+
+  /** `given` has the tensors that are not to be read from the file, by key. */
+  constructor(source: Source, dialect: Dialect, b: GraphBuilder, body: Body, given: ReadonlyMap<string, Operand>) {
+    this.#source = source;
+    this.#dialect = dialect;
+    this.#b = b;
+    this.#body = body;
+    this.#given = given;
+  }
+
+  /** `nodes` are in dependency order, and `exits` are the tensors and control inputs that will be asked for. */
+  read(nodes: readonly NodeDef[], exits: readonly Exit[]): void {
+    this.#exits = exits;
+    for (const node of nodes) {
+      const at = { node: node.name };
+      this.#b.location = at;
+      try {
+        this.#inheritGuards(node);
+        this.#outputs.set(node.name, this.#convert(node));
+      } catch (error) {
+        const isPlaced = !(error instanceof TracegraphError) || (error.at && 'node' in error.at);
+        throw isPlaced ? error : error.within(node.op, at);
+      }
+      this.#b.label = undefined;
+    }
+  }
+
+  tensor(reference: Reference): Operand {
+    const { node, port, index } = reference;
+    const given = this.#given.get(tensorKey(reference));
+    if (given) return given;
+    const ports = port === undefined ? undefined : this.#ports.get(node);
+    const exact = ports?.indexOf(`${port}:${index}`) ?? -1;
+    const first = ports ? ports.indexOf(port as string) : 0;
+    const output = this.#outputs.get(node)?.[exact >= 0 ? exact : first < 0 ? -1 : first + index];
+    if (output) return output;
+    throw invalid(`${JSON.stringify(node)} has no output ${port === undefined ? index : `${port}:${index}`}`);
+  }
+
+  /** The key of each of a node's outputs. */
+  tensorsOf(node: string): string[] {
+    return (this.#outputs.get(node) ?? []).map((_, index) => tensorKey({ node, index, isControl: false }));
+  }
+
+  /** The guards that any of these depends on. */
+  guardsOf(references: readonly Reference[]): Guard[] {
+    const mask = this.#mask(references);
+    return this.#guards.filter((_, i) => (mask >> BigInt(i)) & 1n);
+  }
+
+  #mask(references: readonly Reference[]): bigint {
+    const own = references.filter((reference) => !this.#given.has(tensorKey(reference)));
+    return own.reduce((mask, { node }) => mask | (this.#guarded.get(node) ?? 0n), 0n);
+  }
+
+  #inheritGuards(node: NodeDef): void {
+    if (this.#guards.length === 0) return;
+    const mask = this.#mask(node.input.map(parseReference));
+    if (mask) this.#guarded.set(node.name, mask);
+  }
+
+  #guard({ name }: NodeDef, guard: Guard): void {
+    this.#guarded.set(name, (this.#guarded.get(name) ?? 0n) | (1n << BigInt(this.#guards.length)));
+    this.#guards.push(guard);
+  }
+
+  #convert(node: NodeDef): readonly Operand[] {
+    const inputs = dataInputs(node).map((input) => this.tensor(parseReference(input)));
+    const converter = this.#dialect(this.#source, node);
+    this.#b.label = node.name;
+    if (converter) return this.#applyConverter(converter, node, inputs) ?? this.#keepOpaque(node, node.op, inputs);
+    const op = this.#source.ops.get(node.op);
+    if (!op || op.internal) return this.#keepOpaque(node, op ? `${node.op}<foreign>` : node.op, inputs);
+    const obstacle = this.#obstacle(op, node, inputs);
+    return obstacle ? this.#keepOpaque(node, `${node.op}<${obstacle}>`, inputs) : this.#issue(op, node, inputs);
+  }
+
+  #applyConverter(converter: Converter, node: NodeDef, inputs: readonly Operand[]): readonly Operand[] | undefined {
+    const { arity = inputs.length, ports } = converter;
+    if (inputs.length !== arity) throw invalid(`it takes ${arity} inputs, but has ${inputs.length}`);
+    if (ports) this.#ports.set(node.name, ports);
+    const site: Site = {
+      b: this.#b,
+      source: this.#source,
+      node,
+      attr: (name, spec) => this.#source.attr(node, name, spec),
+      guard: (guard) => this.#guard(node, guard),
+    };
+    return converter.convert(site, inputs);
+  }
+
+  /** What a node has that its op does not take here, though TensorFlow's may: an attribute, or a carried dtype. */
+  #obstacle(op: Op, node: NodeDef, inputs: readonly Operand[]): string | undefined {
+    if (inputs.some(({ dtype }) => dtype === 'unknown')) return 'unknown';
+    for (const name in node.attr) {
+      if (name.startsWith('_')) continue;
+      if (!Object.hasOwn(op.attrs, name)) return name;
+      const { allowed, kind, list } = op.attrs[name];
+      if (!allowed || list) continue;
+      const value = this.#source.readAttr(node, name, { kind, list });
+      if (allowed.includes(value)) continue;
+      if (kind !== 'type') return `${name}=${value}`;
+      if (!isComputable(this.#source.attr(node, name, attr.type()))) return String(value);
+    }
+    return undefined;
+  }
+
+  #issue(op: Op, node: NodeDef, inputs: readonly Operand[]): readonly Operand[] {
+    const attrs: Record<string, AttrValue> = {};
+    for (const name in node.attr) {
+      if (!name.startsWith('_')) attrs[name] = this.#source.readAttr(node, name, op.attrs[name]);
+    }
+    const outputs = this.#b.execute(op, inputs, attrs);
+    const bound = bindAttrs(op, inputs, attrs);
+    for (const name in attrs) {
+      if (!isDerived(op, name)) continue;
+      const stated = String(attrs[name]);
+      if (stated === String(bound[name]) || stated.includes('resource')) continue;
+      throw invalid(`attribute ${name} is ${attrs[name]}, but its inputs make it ${bound[name]}`);
+    }
+    if (op.name === 'Const' && outputs[0].dtype !== attrs.dtype) {
+      throw invalid(`attribute dtype is ${attrs.dtype}, but the value is ${outputs[0].dtype}`);
+    }
+    if (op.outputs.length > 1)
+      this.#ports.set(
+        node.name,
+        outputPorts(op, bound).map(({ port }) => port.name),
+      );
+    return outputs;
+  }
+
+  #keepOpaque(node: NodeDef, name: string, inputs: readonly Operand[]): readonly Operand[] {
+    const controls = controlInputs(node).flatMap((input) => this.#controlOutputs.get(input.slice(1)) ?? []);
+    const unknown = { node, name, inputs, controlCount: controls.length };
+    const { op, attrs } = defineUnknownOp(this.#source, this.#body, this.#exits, unknown);
+    const outputs = this.#b.execute(op, [...inputs, ...controls], attrs);
+    this.#ports.set(
+      node.name,
+      op.outputs.map((port) => port.name),
+    );
+    if (op.outputs.at(-1)?.name !== CONTROL_PORT) return outputs;
+    // It may write a variable, say, so what waits for it cannot run without it.
+    const ran = outputs[outputs.length - 1];
+    this.#controlOutputs.set(node.name, ran);
+    this.#guard(node, { ok: ran, message: `${node.name} did not run` });
+    return outputs.slice(0, -1);
+  }
+}

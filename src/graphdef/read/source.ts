@@ -1,0 +1,72 @@
+import type { AttrSpec, AttrValue } from '../../graph/attrs.js';
+import type { DType } from '../../graph/dtype.js';
+import { explaining, invalid } from '../../graph/errors.js';
+import type { Literal } from '../../graph/literal.js';
+import type { OpTable } from '../../graph/op.js';
+import type { Shape } from '../../graph/shape.js';
+import { type AttrType, functionsIn, readAttr } from '../attrs.js';
+import type { GraphDef, NodeDef } from '../generated/graph_pb.js';
+import type { TensorProto } from '../generated/tensor_pb.js';
+import { checkLimit, type Limits } from '../limits.js';
+import { readTensor } from '../tensors.js';
+import { readShape } from '../types.js';
+import { type Callee, Library } from './library.js';
+
+/** The file that is being read: what all of its graphs and functions share. */
+export class Source {
+  readonly ops: OpTable;
+  readonly limits: Limits;
+  readonly library: Library;
+  /** The version of TensorFlow's format that wrote it. */
+  readonly producer: number;
+  /** A function is read once for each call, and all of them share its constants. */
+  readonly #literals = new Map<TensorProto, Literal>();
+  #filledBytes = 0;
+
+  constructor(message: GraphDef, ops: OpTable, limits: Limits) {
+    this.ops = ops;
+    this.limits = limits;
+    this.library = new Library(message.library?.function ?? [], limits);
+    this.producer = message.versions?.producer ?? message.version;
+  }
+
+  /** One of a node's attributes, or the default that `spec` gives. */
+  attr<T extends AttrValue>(node: NodeDef, name: string, spec: AttrSpec<T>): T {
+    if (Object.hasOwn(node.attr, name)) return this.readAttr(node, name, spec) as T;
+    if (spec.default !== undefined) return spec.default;
+    throw invalid(`attribute ${name} is missing`);
+  }
+
+  readAttr(node: NodeDef, name: string, type: AttrType): AttrValue {
+    return explaining(`attribute ${name}`, () => readAttr(node.attr[name], type, this.#literal));
+  }
+
+  /** The dtype that an attribute states, if it does. */
+  statedDType(node: NodeDef, name: string): DType | undefined {
+    const isStated = Object.hasOwn(node.attr, name) && node.attr[name].value.case === 'type';
+    return isStated ? (this.readAttr(node, name, { kind: 'type', list: false }) as DType) : undefined;
+  }
+
+  /** The shape that TensorFlow noted down for one of a node's outputs, if it did. */
+  statedShape({ attr }: NodeDef, index: number): Shape {
+    const noted = attr._output_shapes?.value;
+    return noted?.case === 'list' && noted.value.shape[index] ? readShape(noted.value.shape[index]) : null;
+  }
+
+  callees(node: NodeDef, name: string): readonly Callee[] {
+    const callees = Object.hasOwn(node.attr, name) ? functionsIn(node.attr[name]) : [];
+    if (callees.length > 0) return callees;
+    throw invalid(`attribute ${name} must name a function`);
+  }
+
+  readonly #literal = (tensor: TensorProto): Literal => {
+    const literal = this.#literals.get(tensor) ?? readTensor(tensor, this.#reserve);
+    this.#literals.set(tensor, literal);
+    return literal;
+  };
+
+  readonly #reserve = (bytes: number): void => {
+    checkLimit(this.limits, 'constantBytes', this.#filledBytes + bytes, 'the number of bytes that constants claim');
+    this.#filledBytes += bytes;
+  };
+}

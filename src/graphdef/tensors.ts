@@ -1,0 +1,58 @@
+import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
+import { bytesPerElement, type ComputeDType, isComputable } from '../graph/dtype.js';
+import { invalid } from '../graph/errors.js';
+import { allocate, Literal } from '../graph/literal.js';
+import { elementCount, formatShape, formatType, isStatic } from '../graph/shape.js';
+import { type TensorProto, TensorProtoSchema } from './generated/tensor_pb.js';
+import { readDType, readShape, writeDType, writeShape } from './types.js';
+
+/** The field that lists the values of each dtype. */
+const LISTS = {
+  float16: 'halfVal',
+  float32: 'floatVal',
+  float64: 'doubleVal',
+  int8: 'intVal',
+  int16: 'intVal',
+  int32: 'intVal',
+  int64: 'int64Val',
+  uint8: 'intVal',
+  uint16: 'intVal',
+  uint32: 'uint32Val',
+  uint64: 'uint64Val',
+  bool: 'boolVal',
+  complex64: 'scomplexVal',
+} as const satisfies Record<ComputeDType, keyof TensorProto>;
+
+/** `reserve` is told the size of a tensor that is larger than its spelling, before it is made, and may refuse. */
+export function readTensor(tensor: TensorProto, reserve: (bytes: number) => void): Literal {
+  const dtype = readDType(tensor.dtype);
+  const shape = readShape(tensor.tensorShape);
+  if (!isStatic(shape)) throw invalid(`a constant must have known sizes, not ${formatShape(shape)}`);
+  if (!isComputable(dtype)) return new Literal(dtype, shape, toBinary(TensorProtoSchema, tensor));
+  if (tensor.tensorContent.length > 0) return Literal.fromBytes(tensor.tensorContent, dtype, shape);
+
+  const values = tensor[LISTS[dtype]];
+  const width = dtype === 'complex64' ? 2 : 1;
+  const needed = elementCount(shape) * width;
+  if (values.length > needed || values.length % width !== 0) {
+    throw invalid(`${formatType({ dtype, shape })} takes ${needed} values, but there are ${values.length}`);
+  }
+  if (values.length < needed) reserve(elementCount(shape) * bytesPerElement(dtype));
+  const data = allocate(dtype, shape);
+  (data as Float32Array).set(values as number[]);
+  // The last element fills the rest, in runs that double.
+  const last = values.length - width;
+  for (let end = values.length; last >= 0 && end < needed; end += end - last) data.copyWithin(end, last, end);
+  return new Literal(dtype, shape, data);
+}
+
+/** The message shares the literal's memory. Small tensors list their values, so that people can read the text form. */
+export function writeTensor(literal: Literal): TensorProto {
+  const { dtype, shape, bytes, data } = literal;
+  if (!isComputable(dtype)) return fromBinary(TensorProtoSchema, bytes);
+  const tensor = create(TensorProtoSchema, { dtype: writeDType(dtype), tensorShape: writeShape(shape) });
+  // A list would lose the bits of a NaN.
+  const values = data.length <= 8 ? Array.from<number | bigint>(data) : undefined;
+  if (!values || values.some(Number.isNaN)) return { ...tensor, tensorContent: bytes };
+  return { ...tensor, [LISTS[dtype]]: dtype === 'bool' ? values.map(Boolean) : values };
+}
