@@ -10,6 +10,7 @@ export * from './api/reductions/index.js';
 export * from './api/storage.js';
 export * from './api/tensor.js';
 export * from './api/tensor-files.js';
+export * from './api/transforms/index.js';
 export * from './api/tree.js';
 export type { DType, Scalar, TypedArray } from './graph/dtype.js';
 export { type StatusCode, TracegraphError } from './graph/errors.js';
@@ -30,3 +31,4 @@ export {
 export type { Size, SymbolicSize } from './tracing/size.js';
 export { Tensor } from './tracing/tensor.js';
 export { type ConcreteFunction, type TracedFunction, type TraceOptions, trace } from './tracing/trace.js';
+export { Variable, type VariableOptions, variable } from './tracing/variable.js';

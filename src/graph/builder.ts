@@ -30,6 +30,12 @@ export abstract class Builder extends Shorthand {
   observers: readonly Observer[] = [];
   #inference: Builder | undefined;
 
+  /** A builder that gives only the types of what is issued to it. */
+  get inference(): Builder {
+    this.#inference ??= new InferenceBuilder(this);
+    return this.#inference;
+  }
+
   /** Does whatever this builder does with an op. `original` is the node that it repeats, if any. */
   protected abstract emit(op: Op, inputs: readonly Operand[], attrs: Attrs, original?: Node): readonly Operand[];
 
@@ -109,10 +115,9 @@ export abstract class Builder extends Shorthand {
   }
 
   #inferOrGiveUp(op: Op, inputs: readonly Operand[], attrs: Attrs): readonly Inferred[] | undefined {
-    this.#inference ??= new InferenceBuilder(this);
     try {
-      if (op.infer) return op.infer(inputs, attrs, this.#inference);
-      return op.expand && asList(op.expand(this.#inference, inputs, attrs));
+      if (op.infer) return op.infer(inputs, attrs, this.inference);
+      return op.expand && asList(op.expand(this.inference, inputs, attrs));
     } catch (error) {
       if (error instanceof NotStaticError) return undefined;
       throw error;

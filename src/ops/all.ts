@@ -1,5 +1,6 @@
 // Every export of these modules is an op, under its own name.
 export * from './arrays/index.js';
+export * from './control/index.js';
 export * from './core.js';
 export * from './elementwise/index.js';
 export * from './image/index.js';

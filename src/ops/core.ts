@@ -1,10 +1,8 @@
 import { attr } from '../graph/attrs.js';
 import { invalid } from '../graph/errors.js';
-import type { Graph } from '../graph/graph.js';
 import { defineOp, noGradient } from '../graph/op.js';
-import type { Operand } from '../graph/operand.js';
 import { replay } from '../graph/replay.js';
-import { compatibleShapes, formatType } from '../graph/shape.js';
+import { checkArguments } from './control/blocks.js';
 
 export const Const = defineOp({
   name: 'Const',
@@ -78,10 +76,3 @@ export const PartitionedCall = defineOp({
     return replay(b, f, args);
   },
 });
-
-function checkArguments({ name, parameters }: Graph, args: readonly Operand[]): void {
-  const fits = (arg: Operand, i: number): boolean =>
-    arg.dtype === parameters[i].dtype && compatibleShapes(arg.shape, parameters[i].shape);
-  if (args.length === parameters.length && args.every(fits)) return;
-  throw invalid(`function ${JSON.stringify(name)} takes (${parameters.map(formatType).join(', ')})`);
-}

@@ -3,6 +3,7 @@ import type { Builder } from '../graph/builder.js';
 import { type Input, LateNumber } from '../graph/coerce.js';
 import type { Scalar } from '../graph/dtype.js';
 import { invalid } from '../graph/errors.js';
+import { Literal } from '../graph/literal.js';
 import { userLine } from '../graph/location.js';
 import { asList, type Op } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
@@ -43,7 +44,8 @@ export function buildAll(action: (b: Builder) => Operand | readonly Operand[]): 
   const { conditions } = currentFrame();
   return asList(onUserLine(action)).map((operand) => {
     if (operand.dtype === 'bool') conditions?.push(operand);
-    return new Tensor(operand);
+    // Once a user holds a constant, a tape may watch it.
+    return new Tensor(operand instanceof Literal && operand.anonymous ? operand.alias() : operand);
   });
 }
 

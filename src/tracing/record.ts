@@ -23,7 +23,7 @@ export interface Trace {
 }
 
 export interface RecordOptions {
-  /** A branch or a loop's body: a tape outside must see all that goes in, and unused arguments are ordinary. */
+  /** A branch or a loop's body, for which an unused bool argument is nothing to warn of. */
   readonly isBlock?: boolean;
 }
 
@@ -59,7 +59,7 @@ export function record(
   types: readonly TensorType[],
   { isBlock = false }: RecordOptions = {},
 ): Trace {
-  const b = new GraphBuilder(name, currentEnvironment().ops, { capturing: true, capturingConstants: isBlock });
+  const b = new GraphBuilder(name, currentEnvironment().ops, { capturing: true });
   const frame = new TraceFrame(b);
   const [only, second] = args.kind === 'container' ? args.children : [];
   const isNamedByOnly = only && !second && (only.kind === 'leaf' || isFlatObject(only));
@@ -95,6 +95,12 @@ export function record(
   }
 }
 
+/** What a trace takes after its arguments. Variables have their values in `assigned`, or else in the current frame. */
+export function surroundings({ reads, captures }: Trace, assigned?: ReadonlyMap<Cell, Operand>): Operand[] {
+  const frame = currentFrame();
+  return [...reads.map((cell) => assigned?.get(cell) ?? frame.read(cell)), ...captures];
+}
+
 /** Runs a trace in the current frame by way of `run`, and writes its variables once that has succeeded. */
 export function invoke(
   trace: Trace,
@@ -104,7 +110,7 @@ export function invoke(
   const { reads, writes, captures, result } = trace;
   const frame = currentFrame();
   const isPure = reads.length + captures.length === 0;
-  const outputs = run(isPure ? args : [...args, ...reads.map((cell) => frame.read(cell)), ...captures]);
+  const outputs = run(isPure ? args : [...args, ...surroundings(trace)]);
   const count = outputs.length - writes.length;
   for (let i = 0; i < writes.length; i++) frame.write(writes[i], outputs[count + i]);
   return unflatten(

@@ -1,5 +1,6 @@
 import type { Lowering } from '../builder.js';
 import { arrays } from './arrays/index.js';
+import { control } from './control.js';
 import { core } from './core.js';
 import { elementwise } from './elementwise.js';
 import { image } from './image.js';
@@ -7,6 +8,6 @@ import { linalg } from './linalg.js';
 import { nn } from './nn.js';
 import { reductions } from './reductions.js';
 
-const families: readonly object[] = [core, elementwise, arrays, reductions, linalg, nn, image];
+const families: readonly object[] = [core, control, elementwise, arrays, reductions, linalg, nn, image];
 
 export const lowerings: ReadonlyMap<string, Lowering> = new Map(families.flatMap(Object.entries));

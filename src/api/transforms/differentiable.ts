@@ -1,0 +1,75 @@
+import type { Builder } from '../../graph/builder.js';
+import { isInexact } from '../../graph/dtype.js';
+import { invalid } from '../../graph/errors.js';
+import type { Operand } from '../../graph/operand.js';
+import { formatType } from '../../graph/shape.js';
+import { checkType } from '../../tracing/conform.js';
+import { isTensor, Tensor } from '../../tracing/tensor.js';
+import {
+  describeValue,
+  flatten,
+  formatPath,
+  leafPaths,
+  leavesLike,
+  type Structure,
+  unflatten,
+  walk,
+} from '../../tracing/tree.js';
+import type { Derivatives } from '../../transforms/reverse.js';
+
+/** A tree of tensors, taken apart. */
+export interface Operands {
+  readonly operands: readonly Operand[];
+  readonly structure: Structure;
+}
+
+export function operandsOf(tree: unknown, root: string): Operands {
+  const { leaves, structure } = flatten(tree, isTensor, root);
+  return { operands: leaves.map((leaf) => leaf.operand), structure };
+}
+
+export function treeOf(structure: Structure, operands: Derivatives): unknown {
+  return unflatten(
+    structure,
+    operands.map((operand) => (operand ? new Tensor(operand) : null)),
+  );
+}
+
+/** For a tree in which a plain number would silently stay constant. */
+export function refuseNumbers(structure: Structure, root: string): void {
+  for (const [path, node] of walk(structure)) {
+    if (node.kind === 'static' && (typeof node.value === 'number' || typeof node.value === 'bigint')) {
+      throw invalid(`${formatPath(root, path)} is the plain number ${node.value}`, {
+        hint: 'make it a tensor with tensor()',
+      });
+    }
+  }
+}
+
+/** A tree to differentiate by, all of whose tensors must be floating-point. */
+export function differentiable(tree: unknown, root: string): Operands {
+  const { operands, structure } = operandsOf(tree, root);
+  refuseNumbers(structure, root);
+  const exact = operands.findIndex(({ dtype }) => !isInexact(dtype));
+  if (exact < 0) return { operands, structure };
+  const path = formatPath(root, leafPaths(structure)[exact]);
+  throw invalid(`${path} is ${formatType(operands[exact])}, which has no derivative`, {
+    hint: "convert it with cast(x, 'float32'), or pass it as another argument",
+  });
+}
+
+/** The operands of a tree of tangents or cotangents, which must match `primals` leaf for leaf. */
+export function matching({ operands, structure }: Operands, tree: unknown, root: string): Operand[] {
+  const paths = leafPaths(structure);
+  return leavesLike(structure, tree, root, true).map((leaf, i) => {
+    const subject = formatPath(root, paths[i]);
+    if (!isTensor(leaf))
+      throw invalid(`${subject} is ${describeValue(leaf)}, not a tensor`, { hint: 'make one with tensor()' });
+    checkType(leaf.operand, operands[i], subject);
+    return leaf.operand;
+  });
+}
+
+export function orZeros(b: Builder, derivatives: Derivatives, primals: readonly Operand[]): Operand[] {
+  return primals.map((primal, i) => derivatives[i] ?? b.zerosLike(primal));
+}

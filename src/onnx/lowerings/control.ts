@@ -1,0 +1,106 @@
+import type { Attrs } from '../../graph/attrs.js';
+import { TracegraphError } from '../../graph/errors.js';
+import type { Graph } from '../../graph/graph.js';
+import type { Facts, Operand } from '../../graph/operand.js';
+import { replay } from '../../graph/replay.js';
+import { isKnown, type TensorType } from '../../graph/shape.js';
+import { branchesOf, takenBranch, takesBranch } from '../../ops/control/branch.js';
+import { isCounted, type LoopAttrs, loopInputs } from '../../ops/control/loop.js';
+import type { OnnxBuilder } from '../builder.js';
+import type { Lowerings } from './row.js';
+
+/** Lowers a branch or a body. One that is bound to fail on these arguments does so only if it is entered. */
+function lowerBlock(
+  onnx: OnnxBuilder,
+  graph: Graph,
+  args: readonly Operand[],
+  types: readonly TensorType[],
+): readonly Operand[] {
+  try {
+    return replay(onnx, graph, args);
+  } catch (error) {
+    if (!(error instanceof TracegraphError && error.code === 'INVALID_ARGUMENT')) throw error;
+    const never = onnx.scalar(false, 'bool');
+    return types.map(({ dtype, shape }) => {
+      const dummy = onnx.fill(shape?.map((dim) => (isKnown(dim) ? dim : 0)) ?? [], 0, dtype);
+      return onnx.op('Check', [dummy, never], { message: error.reason });
+    });
+  }
+}
+
+/** A chain of `If`s. Subgraphs in ONNX see the wires around them, so nothing is passed in. */
+function lowerBranches(
+  onnx: OnnxBuilder,
+  [selector, ...args]: readonly Operand[],
+  attrs: Attrs,
+  outputs: readonly Facts[],
+): readonly Operand[] {
+  const branches = branchesOf(attrs);
+  const taken = takenBranch(selector, branches.length);
+  if (taken !== undefined) return replay(onnx, branches[taken], args);
+  const lowerFrom = (position: number): readonly Operand[] => {
+    const lowerThis = (): readonly Operand[] => lowerBlock(onnx, branches[position], args, outputs);
+    if (position === branches.length - 1) return lowerThis();
+    const blocks = {
+      then_branch: onnx.graph([], lowerThis),
+      else_branch: onnx.graph([], () => lowerFrom(position + 1)),
+    };
+    return onnx.nodeWithOutputs('If', [takesBranch(onnx, selector, position, branches.length)], blocks, outputs);
+  };
+  return lowerFrom(0);
+}
+
+function lowerLoop(
+  onnx: OnnxBuilder,
+  inputs: readonly Operand[],
+  attrs: LoopAttrs,
+  outputs: readonly Facts[],
+): readonly Operand[] {
+  const { limit, carried, scanned, captured } = loopInputs(inputs, attrs);
+  const count = onnx.int64(limit);
+  const lastRow = attrs.reverse ? onnx.sub(count, 1) : undefined;
+  const test = (state: readonly Operand[]): Operand | undefined =>
+    isCounted(attrs) ? undefined : replay(onnx, attrs.test, [...state, ...captured])[0];
+  const results = outputs.map(({ dtype, shape }, i) => ({
+    dtype,
+    shape: i < carried.length ? shape : (shape?.slice(1) ?? null),
+  }));
+  const scalars: TensorType[] = [
+    { dtype: 'int64', shape: [] },
+    { dtype: 'bool', shape: [] },
+  ];
+  const body = onnx.graph([...scalars, ...results.slice(0, carried.length)], ([iteration, isRunning, ...state]) => {
+    const row = lastRow ? onnx.sub(lastRow, iteration) : iteration;
+    const rows = scanned.map((x) => onnx.node('Gather', [x, row], {}, { shape: x.shape?.slice(1) ?? null }));
+    const next = lowerBlock(onnx, attrs.body, [...state, ...rows, ...captured], results);
+    return [test(next.slice(0, state.length)) ?? isRunning, ...next];
+  });
+  const start = [count, test(carried) ?? onnx.scalar(true, 'bool'), ...carried];
+  const raw = outputs.map(({ dtype, shape }, i) => ({
+    dtype,
+    shape: i < carried.length ? shape : (shape?.map(() => null) ?? null),
+  }));
+  const ends = onnx.failingWith(
+    'what it stacks must keep its shape, so a loop whose state changes shape has no gradient',
+    () => onnx.nodeWithOutputs('Loop', start, { body }, raw),
+  );
+  return ends.map((end, i) => {
+    if (i < carried.length) return end;
+    const stacked =
+      outputs[i].shape?.[0] && isKnown(outputs[i].shape[0]) ? end : withRowShape(onnx, end, outputs[i], inputs);
+    return attrs.reverse ? onnx.op('ReverseV2', [stacked, [0]]) : stacked;
+  });
+}
+
+/** After no iterations, ONNX Runtime gives 0 for each size of a row that it could not infer. */
+function withRowShape(onnx: OnnxBuilder, stacked: Operand, { shape }: Facts, inputs: readonly Operand[]): Operand {
+  if (!shape || shape.length === 1) return stacked;
+  const sizes = shape.map((dim, axis) => {
+    if (axis > 0 && isKnown(dim)) return dim;
+    const witness = axis > 0 && dim !== null ? inputs.find((input) => input.shape?.includes(dim)) : undefined;
+    return witness ? onnx.sizes.at(witness, witness.dims.indexOf(dim)) : onnx.sizes.at(stacked, axis);
+  });
+  return onnx.node('Reshape', [stacked, onnx.int64(sizes)], { allowzero: 1 }, { shape });
+}
+
+export const control = { If: lowerBranches, Case: lowerBranches, Loop: lowerLoop } satisfies Lowerings;

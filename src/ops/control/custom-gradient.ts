@@ -1,0 +1,33 @@
+import { attr } from '../../graph/attrs.js';
+import { invalid } from '../../graph/errors.js';
+import { defineOp } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
+import { replay } from '../../graph/replay.js';
+
+/**
+ * A function with a gradient of its own. The inputs are its arguments, then what it captured.
+ *
+ *     forward   (...inputs) -> (...outputs, ...residuals)
+ *     backward  (...a cotangent of each output, ...residuals) -> (...a gradient of each argument)
+ */
+export const CustomGradient = defineOp({
+  name: 'CustomGradient',
+  inputs: { input: 'Tin' },
+  outputs: { output: 'Tout' },
+  attrs: { Tin: attr.types(), Tout: attr.types(), forward: attr.func(), backward: attr.func() },
+  internal: true,
+  expand: (b, inputs, { forward, Tout }) => replay(b, forward, inputs).slice(0, Tout.length),
+  vjp(b, { inputs, attrs: { forward, backward, Tout } }, cotangents) {
+    let gradients: readonly Operand[] | undefined;
+    return inputs.map((_, i) => () => {
+      if (i >= backward.results.length) {
+        throw invalid('it uses a tensor that is being differentiated, but is not among its arguments', {
+          hint: 'pass that tensor as an argument, or wrap it in stopGradient()',
+        });
+      }
+      // Computing the residuals again, as ordinary ops, is what lets this gradient be differentiated in turn.
+      gradients ??= replay(b, backward, [...cotangents, ...replay(b, forward, inputs).slice(Tout.length)]);
+      return gradients[i];
+    });
+  },
+});
