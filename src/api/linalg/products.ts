@@ -1,6 +1,6 @@
 import { invalid } from '../../graph/errors.js';
 import { checkOptions } from '../../graph/options.js';
-import { build, operandOf } from '../../tracing/apply.js';
+import { apply, build, operandOf } from '../../tracing/apply.js';
 import type { Tensor } from '../../tracing/tensor.js';
 
 export interface MatmulOptions {
@@ -26,4 +26,32 @@ export function matmul(a: Tensor, b: Tensor, options: MatmulOptions = {}): Tenso
     const added = [...(xRank === 1 ? [-2] : []), ...(yRank === 1 ? [-1] : [])];
     return builder.squeeze(builder.matMul(left, right, transposeA, transposeB), added);
   });
+}
+
+/**
+ * The sum of products over the last axis of `a` and the last but one of `b` (its only one, for a vector), as in NumPy.
+ * The result has the other axes of `a`, then those of `b`. With a scalar it is `mul`.
+ * @example dot(tensor([1, 2]), tensor([3, 4])); // 11
+ */
+export function dot(a: Tensor, b: Tensor): Tensor {
+  const [x, y] = [operandOf(a), operandOf(b)];
+  if (x.rank === 0 || y.rank === 0) return apply('Mul', [a, b]);
+  if (y.rank <= 2) return matmul(a, b);
+  return build((builder) => {
+    const { sizes } = builder;
+    const innerFirst = builder.moveAxis(y, y.rank - 2, 0);
+    const [inner, ...others] = sizes.of(innerFirst);
+    const matrix = builder.reshape(innerFirst, [inner, sizes.product(others)]);
+    return builder.reshape(builder.matMul(builder.expandDims(x, -2), matrix), [...sizes.of(x).slice(0, -1), ...others]);
+  });
+}
+
+/**
+ * The matrix of the products of each element of `a` with each of `b`. Both are flattened first.
+ * @example outer(tensor([1, 2]), tensor([3, 4])); // [[3, 4], [6, 8]]
+ */
+export function outer(a: Tensor, b: Tensor): Tensor {
+  return build((builder) =>
+    builder.mul(builder.reshape(operandOf(a), [-1, 1]), builder.reshape(operandOf(b), [1, -1])),
+  );
 }

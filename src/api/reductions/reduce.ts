@@ -1,27 +1,11 @@
-import type { Builder } from '../../graph/builder.js';
-import type { Operand } from '../../graph/operand.js';
 import { checkOptions } from '../../graph/options.js';
 import { build, operandOf } from '../../tracing/apply.js';
 import type { Tensor } from '../../tracing/tensor.js';
-
-export interface ReduceOptions {
-  /** The axis or axes to reduce, which may count from the back. By default, all of them. */
-  readonly axis?: number | readonly number[];
-  /** Leaves each reduced axis in place with size 1, so that the result broadcasts against the input. */
-  readonly keepDims?: boolean;
-}
-
-/** Applies a reducing op over the caller's axes. `keepDims` overrides the caller's choice. */
-type Reduce = (op: string, x: Operand, keepDims?: boolean) => Operand;
-
-function reducer(b: Builder, { axis, keepDims = false }: ReduceOptions): Reduce {
-  return (op, x, keep_dims = keepDims) =>
-    b.op(op, [x, axis ?? x.shape?.map((_, i) => i) ?? b.range(0, b.op('Rank', [x]))], { keep_dims });
-}
+import { axesOf, type ReduceOptions } from './axes.js';
 
 function reduceWith(caller: string, op: string, x: Tensor, options: ReduceOptions): Tensor {
   checkOptions(caller, options, ['axis', 'keepDims']);
-  return build((b) => reducer(b, options)(op, operandOf(x)));
+  return build((b) => b.op(op, [operandOf(x), axesOf(b, x.operand, options)], { keep_dims: options.keepDims }));
 }
 
 /**

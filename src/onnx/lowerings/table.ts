@@ -6,7 +6,7 @@ import { elementwise } from './elementwise.js';
 import { image } from './image.js';
 import { linalg } from './linalg.js';
 import { nn } from './nn.js';
-import { reductions } from './reductions.js';
+import { reductions } from './reductions/index.js';
 
 const families: readonly object[] = [core, control, elementwise, arrays, reductions, linalg, nn, image];
 

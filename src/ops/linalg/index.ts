@@ -1,1 +1,2 @@
+export * from './einsum.js';
 export * from './matmul.js';

@@ -1,5 +1,6 @@
+import { attr } from '../../graph/attrs.js';
 import type { Builder } from '../../graph/builder.js';
-import { NUMBERS, REALS } from '../../graph/dtype.js';
+import { FLOATS, isInteger, NUMBERS, REALS } from '../../graph/dtype.js';
 import { type Application, defineOp, type Gradients } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { type Dim, dimProduct, isStatic } from '../../graph/shape.js';
@@ -86,4 +87,24 @@ export const All = defineOp({
 export const Any = defineOp({
   name: 'Any',
   ...reduction('bool', (flags) => (flags.includes(1) ? 1 : isStatic(flags) ? 0 : null)),
+});
+
+export const EuclideanNorm = defineOp({
+  name: 'EuclideanNorm',
+  ...reduction(NUMBERS),
+  expand(b, [x, axes], { keep_dims }) {
+    const wide = b.cast(x, x.dtype === 'float16' ? 'float32' : x.dtype);
+    const squares = b.op('Sum', [b.mul(wide, conjugate(b, wide)), axes], { keep_dims });
+    return b.cast(b.sqrt(isInteger(x.dtype) ? b.cast(squares, 'float64') : squares), x.dtype);
+  },
+});
+
+export const L2Loss = defineOp({
+  name: 'L2Loss',
+  inputs: { t: 'T' },
+  outputs: { output: 'T' },
+  attrs: { T: attr.type(FLOATS) },
+  infer: () => [{ shape: [] }],
+  expand: (b, [x]) => b.mul(b.sum(b.square(x)), 0.5),
+  vjp: (b, { inputs: [x] }, [dy]) => [() => b.mul(x, dy)],
 });

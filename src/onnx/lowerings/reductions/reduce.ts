@@ -1,9 +1,9 @@
-import { type DType, finiteRange, isFloat, type Scalar } from '../../graph/dtype.js';
-import type { Facts, Operand } from '../../graph/operand.js';
-import { isKnown } from '../../graph/shape.js';
-import { asRows, type ReductionAttrs, reducedAxes } from '../../ops/reductions/family.js';
-import type { Lowering, OnnxBuilder } from '../builder.js';
-import type { Lowerings } from './row.js';
+import { type DType, finiteRange, isFloat, type Scalar } from '../../../graph/dtype.js';
+import type { Facts, Operand } from '../../../graph/operand.js';
+import { isKnown } from '../../../graph/shape.js';
+import { asRows, type ReductionAttrs, reducedAxes } from '../../../ops/reductions/family.js';
+import type { Lowering, OnnxBuilder } from '../../builder.js';
+import type { Lowerings } from '../row.js';
 
 type Reduction = Lowering<ReductionAttrs>;
 
@@ -58,7 +58,7 @@ function keepingNaN(opType: string): Reduction {
 const anyOf: Reduction = (onnx, [x, axes], { keep_dims }, [y]) =>
   onnx.convert(reduceNode(onnx, 'ReduceSum', onnx.convert(x, 'float32'), axes, keep_dims, y), 'bool');
 
-export const reductions = {
+export const reduce = {
   Sum: byKind(native('ReduceSum'), integerSum),
   // The kernel's mean of nothing is 0 rather than NaN, so it serves only where the sizes are known.
   Mean(onnx, [x, axes], { keep_dims }, [y]) {

@@ -1,0 +1,96 @@
+import type { Builder } from '../../graph/builder.js';
+import { isFloat } from '../../graph/dtype.js';
+import { invalid } from '../../graph/errors.js';
+import type { Operand } from '../../graph/operand.js';
+import { checkOptions } from '../../graph/options.js';
+import { reducedCount } from '../../ops/reductions/family.js';
+import { build, operandOf } from '../../tracing/apply.js';
+import type { Tensor } from '../../tracing/tensor.js';
+import { axesOf, type ReduceOptions } from './axes.js';
+
+export interface VarianceOptions extends ReduceOptions {
+  /** What to take off the count before dividing by it: 0 by default, and 1 for a sample's unbiased variance. */
+  readonly correction?: number;
+}
+
+export interface NormOptions extends ReduceOptions {
+  /** The p of the p-norm: a positive number or `Infinity`. By default, 2. */
+  readonly order?: number;
+}
+
+/** Computes a statistic of a float tensor. float16 is widened meanwhile, since its squares overflow from 256 up. */
+function statistic(
+  caller: string,
+  x: Tensor,
+  options: ReduceOptions,
+  compute: (b: Builder, x: Operand, axes: Operand, keep_dims: boolean) => Operand,
+): Tensor {
+  const operand = operandOf(x);
+  const { dtype } = operand;
+  if (!isFloat(dtype)) throw invalid(`${caller} takes floats, not ${dtype}`, { hint: 'convert them with cast()' });
+  return build((b) => {
+    const wide = dtype === 'float16' ? b.cast(operand, 'float32') : operand;
+    return b.cast(compute(b, wide, axesOf(b, operand, options), options.keepDims ?? false), dtype);
+  });
+}
+
+function spread(caller: string, x: Tensor, options: VarianceOptions, root: boolean): Tensor {
+  const { correction = 0 } = checkOptions(caller, options, ['axis', 'keepDims', 'correction']);
+  if (!(correction >= 0)) throw invalid(`the correction must be 0 or more, not ${correction}`);
+  return statistic(caller, x, options, (b, values, axes, keep_dims) => {
+    const squares = b.square(b.sub(values, b.op('Mean', [values, axes], { keep_dims: true })));
+    const divisor = (): Operand =>
+      b.maximum(b.sub(b.sizes.scalarLike(reducedCount(b, values, axes), values), correction), 0);
+    const result =
+      correction === 0
+        ? b.op('Mean', [squares, axes], { keep_dims })
+        : b.div(b.op('Sum', [squares, axes], { keep_dims }), divisor());
+    return root ? b.sqrt(result) : result;
+  });
+}
+
+/**
+ * The mean squared distance from the mean.
+ * @example variance(tensor([1, 2, 3]), { correction: 1 }); // 1
+ */
+export function variance(x: Tensor, options: VarianceOptions = {}): Tensor {
+  return spread('variance', x, options, false);
+}
+
+/** The standard deviation: the square root of `variance`. */
+export function std(x: Tensor, options: VarianceOptions = {}): Tensor {
+  return spread('std', x, options, true);
+}
+
+/**
+ * `log(sum(exp(x)))`, without overflow. Of nothing, or of -∞ alone, it is -∞.
+ * @example logSumExp(tensor([1000, 1000])); // 1000.6932
+ */
+export function logSumExp(x: Tensor, options: ReduceOptions = {}): Tensor {
+  checkOptions('logSumExp', options, ['axis', 'keepDims']);
+  return statistic('logSumExp', x, options, (b, values, axes, keep_dims) => {
+    const largest = b.op('Max', [b.op('StopGradient', [values]), axes], { keep_dims: true });
+    const shift = b.select(b.op('IsFinite', [largest]), largest, 0);
+    const kept = b.add(b.log(b.op('Sum', [b.exp(b.sub(values, shift)), axes], { keep_dims: true })), shift);
+    return keep_dims ? kept : b.op('Sum', [kept, axes]);
+  });
+}
+
+/**
+ * The p-norm of the elements, taken as one vector: of a matrix, the default is the Frobenius norm. Where the norm is 0,
+ * so is its gradient.
+ * @example norm(tensor([3, -4])); // 5
+ */
+export function norm(x: Tensor, options: NormOptions = {}): Tensor {
+  const { order = 2 } = checkOptions('norm', options, ['axis', 'keepDims', 'order']);
+  if (!(order > 0)) throw invalid(`the order of a norm must be above 0, not ${order}`);
+  return statistic('norm', x, options, (b, values, axes, keep_dims) => {
+    const reduce = (op: string, terms: Operand): Operand => b.op(op, [terms, axes], { keep_dims });
+    if (order === 1) return reduce('Sum', b.abs(values));
+    if (order === Infinity) return b.maximum(reduce('Max', b.abs(values)), 0);
+    const total = reduce('Sum', order === 2 ? b.square(values) : b.op('Pow', [b.abs(values), order]));
+    const isZero = b.equal(total, 0);
+    const positive = b.select(isZero, 1, total);
+    return b.select(isZero, 0, order === 2 ? b.sqrt(positive) : b.op('Pow', [positive, 1 / order]));
+  });
+}
