@@ -1,1 +1,7 @@
-export {};
+export * from './creation.js';
+export * from './indexing.js';
+export * from './joining.js';
+export * from './matrices.js';
+export * from './searching.js';
+export * from './shaping.js';
+export * from './slicing.js';

@@ -1,7 +1,15 @@
 import type { Builder } from '../../graph/builder.js';
 import { invalid, NotStaticError } from '../../graph/errors.js';
 import type { Operand } from '../../graph/operand.js';
-import { compatibleShapes, type Dim, elementCount, formatShape, isKnown, mayEqual } from '../../graph/shape.js';
+import {
+  compatibleShapes,
+  type Dim,
+  elementCount,
+  formatShape,
+  isKnown,
+  mayEqual,
+  mustEqual,
+} from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
 import { entriesOf } from './elements.js';
 
@@ -60,5 +68,20 @@ export function allOf(b: Builder, conditions: readonly (boolean | Operand)[]): b
 
 /** A condition for `check`. A symbol is a size, so it is never negative. */
 export function notNegative(b: Builder, extent: Extent): boolean | Operand {
-  return (typeof extent !== 'number' && typeof extent.elements?.[0] === 'string') || b.sizes.lessEqual(0, extent);
+  return typeof dimOf(extent) === 'string' || b.sizes.lessEqual(0, extent);
+}
+
+/** A condition for `check`: `x` has these sizes. */
+export function hasSizes(b: Builder, x: Operand, expected: readonly Extent[]): boolean | Operand {
+  if (x.rank !== expected.length) return false;
+  const sizes = b.sizes.of(x);
+  return allOf(
+    b,
+    expected.map((size, axis) => mustEqual(x.dims[axis], dimOf(size)) || b.sizes.equal(sizes[axis], size)),
+  );
+}
+
+/** What inference knows of an extent. */
+export function dimOf(extent: Extent): Dim {
+  return typeof extent === 'number' ? extent : (extent.elements?.[0] ?? null);
 }

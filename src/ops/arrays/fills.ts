@@ -6,7 +6,7 @@ import { defineOp, noGradient } from '../../graph/op.js';
 import { MAX_FOLLOWED_ELEMENTS, type Operand } from '../../graph/operand.js';
 import { type Dim, isKnown, normalizeAxis } from '../../graph/shape.js';
 import { entriesOf, rearranged } from './elements.js';
-import { soleInt } from './extents.js';
+import { extentsOf, soleInt } from './extents.js';
 
 export const Fill = defineOp({
   name: 'Fill',
@@ -90,4 +90,29 @@ export const OneHot = defineOp({
     const classes = b.reshape(b.range(0, depth), [depth, ...wide.dims.slice(axis).map(() => 1)]);
     return b.select(b.equal(b.expandDims(wide, axis), b.cast(classes, wide.dtype)), on, off);
   },
+});
+
+export const LinSpace = defineOp({
+  name: 'LinSpace',
+  inputs: { start: { type: 'T', rank: 0 }, stop: { type: 'T', rank: 0 }, num: { type: 'Tidx', rank: 0 } },
+  outputs: { output: 'T' },
+  attrs: { T: attr.type(FLOATS), Tidx: attr.type(INDICES, 'int32') },
+  expand(b, [start, stop, num]) {
+    const [count] = extentsOf(b, num, []);
+    const steps = b.check(b.range(0, count), b.sizes.lessEqual(1, count), 'num must be positive');
+    const last = b.sizes.max(b.sizes.sub(count, 1), 1);
+    const step = b.div(b.sub(stop, start), b.sizes.scalarLike(last, start));
+    // The ends are exact, whatever the rounding between them.
+    const between = b.select(b.equal(steps, last), stop, b.add(start, b.mul(step, b.cast(steps, start.dtype))));
+    return b.select(b.equal(steps, 0), start, between);
+  },
+});
+
+/** Memory that TensorFlow would leave as it found it is zeroed. */
+export const Empty = defineOp({
+  name: 'Empty',
+  inputs: { shape: { type: 'int32', rank: 1 } },
+  outputs: { output: 'dtype' },
+  attrs: { dtype: attr.type(), init: attr.bool(false) },
+  expand: (b, [shape], { dtype }) => b.fill(shape, 0, dtype),
 });

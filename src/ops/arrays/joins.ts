@@ -70,6 +70,22 @@ export const ConcatV2 = defineOp({
   },
 });
 
+export const Concat = defineOp({
+  name: 'Concat',
+  inputs: { concat_dim: { type: 'int32', constant: true }, values: { type: 'T', count: 'N' } },
+  outputs: { output: 'T' },
+  attrs: { T: attr.type() },
+  expand: (b, [axis, ...parts]) => b.op(ConcatV2, [...parts, axis]),
+});
+
+export const ParallelConcat = defineOp({
+  name: 'ParallelConcat',
+  inputs: { values: { type: 'T', count: 'N' } },
+  outputs: { output: 'T' },
+  attrs: { T: attr.type(), shape: attr.shape() },
+  expand: (b, rows, { shape }) => b.op('EnsureShape', [b.stack(rows.map((row) => b.squeeze(row, [0])))], { shape }),
+});
+
 export const Pack = defineOp({
   name: 'Pack',
   inputs: { values: { type: 'T', count: 'N' } },

@@ -2,7 +2,7 @@ import type { Builder } from '../../graph/builder.js';
 import type { Operand } from '../../graph/operand.js';
 import { type Dim, mustEqual } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
-import { allOf, extentsOf, notNegative } from './extents.js';
+import { allOf, dimOf, extentsOf, notNegative } from './extents.js';
 
 export const OUTSIDE = 'the slice reaches outside the tensor';
 
@@ -22,11 +22,6 @@ export function sliceWindow(b: Builder, x: Operand, begin: Operand, size: Operan
     return length === -1 ? rest : b.select(b.equal(length, -1), rest, length);
   });
   return { starts, lengths };
-}
-
-/** What inference knows of an extent. */
-export function dimOf(extent: Extent): Dim {
-  return typeof extent === 'number' ? extent : (extent.elements?.[0] ?? null);
 }
 
 /** A condition for `check`: the window lies inside `x`. */

@@ -1,6 +1,7 @@
-import type { DType } from '../../../graph/dtype.js';
+import { type DType, isFloat } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
-import { allOf } from '../../../ops/arrays/extents.js';
+import { normalizeAxis } from '../../../graph/shape.js';
+import { hasSizes } from '../../../ops/arrays/extents.js';
 import {
   asRows,
   checkIndices,
@@ -30,10 +31,7 @@ function scatter(reduction: string, wider: Partial<Record<DType, DType>>): Lower
     const { rows, positions } = asRows(onnx, x, fitted, depth, bad_indices_policy);
     const [count, width] = [sizes.product(outer), sizes.product(inner)];
     const table = onnx.reshape(rows, [sizes.at(rows, 0), width]);
-    const fits = allOf(
-      onnx,
-      [...outer, ...inner].map((size, axis) => sizes.equal(size, sizes.at(updates, axis))),
-    );
+    const fits = hasSizes(onnx, updates, [...outer, ...inner]);
     const values = onnx.reshape(onnx.check(updates, fits, 'the updates do not fit the indices'), [count, width]);
     const targets = onnx.broadcastTo(onnx.reshape(positions, [count, 1]), [count, width]);
     const result = onnx.node('ScatterElements', [table, targets, values], { axis: 0, reduction }, table);
@@ -44,6 +42,25 @@ function scatter(reduction: string, wider: Partial<Record<DType, DType>>): Lower
       x,
     );
   });
+}
+
+/** Numbers the distinct entries along axis 0 as they appear: where each first does, and the number of each entry. */
+function distinct(onnx: OnnxBuilder, x: Operand): { firsts: Operand; numbers: Operand } {
+  const vector = { dtype: 'int64', shape: [null] } as const;
+  const attrs = { sorted: 0, axis: x.rank > 1 ? 0 : undefined };
+  const results = [{ dtype: x.dtype, shape: null }, vector, vector];
+  const [, firsts, numbers] = onnx.nodeWithOutputs('Unique', [x], attrs, results);
+  return { firsts, numbers };
+}
+
+/** An int64 for each element, equal where they are. Each NaN has its own, since ONNX Runtime cannot order them. */
+function keysOf(onnx: OnnxBuilder, x: Operand): Operand {
+  if (!isFloat(x.dtype)) return onnx.convert(x, 'int64');
+  const flat = onnx.convert(onnx.reshape(x, [-1]), x.dtype === 'float64' ? 'float64' : 'float32');
+  const isNumber = onnx.equal(flat, flat);
+  const { numbers } = distinct(onnx, onnx.select(isNumber, flat, 0));
+  const own = onnx.int64(onnx.sub(-1, onnx.range(0, onnx.sizes.at(flat, 0))));
+  return onnx.reshape(onnx.select(isNumber, numbers, own), onnx.sizes.of(x));
 }
 
 // ONNX counts a negative index from the back, and on a GPU checks none, so all indices are checked first.
@@ -77,5 +94,23 @@ export const indexing = {
   UpdateSlice(onnx, [x, update, begin], _, [y]) {
     if (x.rank === 0) return undefined;
     return onnx.node('ScatterND', [x, onnx.int64(windowIndices(onnx, x, update, begin)), update], {}, y);
+  },
+
+  Where(onnx, [x]) {
+    const mask = x.dtype === 'bool' ? x : onnx.notEqual(x, 0);
+    const rank = Math.max(x.rank, 1);
+    const found = onnx.node(
+      'NonZero',
+      [x.rank ? mask : onnx.reshape(mask, [1])],
+      {},
+      { dtype: 'int64', shape: [rank, null] },
+    );
+    return onnx.transpose(onnx.sliceAxis(found, 0, 0, x.rank), [1, 0]);
+  },
+
+  UniqueV2(onnx, [x, axes], { out_idx }) {
+    const axis = normalizeAxis(axes.ints[0] ?? 0, x.rank);
+    const { firsts, numbers } = distinct(onnx, onnx.moveAxis(keysOf(onnx, x), axis, 0));
+    return [take(onnx, x, firsts, axis), onnx.convert(numbers, out_idx)];
   },
 } satisfies Lowerings;

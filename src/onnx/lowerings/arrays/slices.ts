@@ -3,6 +3,7 @@ import { isKnown, mustEqual, normalizeAxis } from '../../../graph/shape.js';
 import type { Extent } from '../../../graph/sizes.js';
 import { columnsOf, extentsOf } from '../../../ops/arrays/extents.js';
 import { splitLengths } from '../../../ops/arrays/split-lengths.js';
+import { fromFront, isWhole, resolve, type Subscript, subscriptsOf } from '../../../ops/arrays/strides.js';
 import { liesInside, OUTSIDE, sliceWindow } from '../../../ops/arrays/windows.js';
 import type { OnnxBuilder } from '../../builder.js';
 import { type Lowerings, widen } from '../row.js';
@@ -24,6 +25,17 @@ function cut(onnx: OnnxBuilder, x: Operand, cuts: readonly Cut[], result?: Parti
   const column = (key: keyof Cut): Operand => onnx.int64(cuts.map((each) => each[key]));
   const steps = cuts.some(({ step }) => step !== 1) ? [column('step')] : [];
   return onnx.node('Slice', [x, column('start'), column('end'), column('axis'), ...steps], {}, result);
+}
+
+function stridedCut(onnx: OnnxBuilder, subscript: Subscript<Extent>, axis: number, size: Extent): Cut {
+  const { begin, end, stride: step } = subscript;
+  if (step > 0) return { axis, start: begin ?? 0, end: end ?? BEYOND, step };
+  if (isWhole(subscript)) return { axis, start: -1, end: -BEYOND, step };
+  // Going backwards from before the front, ONNX takes the first element where TensorFlow takes none.
+  const { sizes } = onnx;
+  const { first, count } = resolve(onnx, subscript, size);
+  const start = sizes.max(first, 0);
+  return { axis, start, end: sizes.sub(sizes.add(start, sizes.mul(count, step)), size), step };
 }
 
 /** ONNX's pads list every start, then every end. */
@@ -67,6 +79,23 @@ export const slices = {
     const isInside = liesInside(onnx, x, { ...window, lengths });
     if (isInside === true) return cut(onnx, x, cuts, y);
     return onnx.check(cut(onnx, x, cuts, { shape: x.dims.map(() => null) }), isInside, OUTSIDE);
+  },
+
+  StridedSlice(onnx, [x, ...lists], attrs) {
+    const { axes, sources } = subscriptsOf(onnx, x.rank, lists, attrs);
+    const sizes = onnx.sizes.of(x);
+    const indexed = axes.reduceRight(
+      (y: Operand, { begin = 0, isIndex }, axis) =>
+        isIndex ? onnx.gather(y, fromFront(onnx, begin, sizes[axis]), axis) : y,
+      x,
+    );
+    const kept = sources.filter((source) => source !== null);
+    const cuts = kept.flatMap((source, axis) =>
+      isWhole(axes[source]) && axes[source].stride === 1 ? [] : [stridedCut(onnx, axes[source], axis, sizes[source])],
+    );
+    const sliced = cut(onnx, indexed, cuts);
+    const added = sources.flatMap((source, axis) => (source === null ? [axis] : []));
+    return added.length > 0 ? onnx.node('Unsqueeze', [sliced, onnx.int64(added)]) : sliced;
   },
 
   ReverseV2(onnx, [x, axes], _, [y]) {
