@@ -56,3 +56,19 @@ export function writeTensor(literal: Literal): TensorProto {
   if (!values || values.some(Number.isNaN)) return { ...tensor, tensorContent: bytes };
   return { ...tensor, [LISTS[dtype]]: dtype === 'bool' ? values.map(Boolean) : values };
 }
+
+/** A string scalar. */
+export function textLiteral(text: string): Literal {
+  const tensor = create(TensorProtoSchema, {
+    dtype: writeDType('string'),
+    tensorShape: {},
+    stringVal: [Buffer.from(text)],
+  });
+  return new Literal('string', [], toBinary(TensorProtoSchema, tensor), true);
+}
+
+/** The strings of a constant; none if it has another dtype. */
+export function textsOf(literal: Literal | undefined): string[] {
+  if (literal?.dtype !== 'string') return [];
+  return fromBinary(TensorProtoSchema, literal.bytes).stringVal.map((bytes) => Buffer.from(bytes).toString());
+}

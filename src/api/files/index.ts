@@ -1,1 +1,3 @@
+export type { Format } from './formats.js';
 export { type LoadOptions, load } from './load.js';
+export { type SaveOptions, save, serialize } from './save.js';

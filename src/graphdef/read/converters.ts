@@ -1,9 +1,7 @@
-import { fromBinary } from '@bufbuild/protobuf';
 import { attr } from '../../graph/attrs.js';
-import type { Operand } from '../../graph/operand.js';
 import type { Shape } from '../../graph/shape.js';
 import type { NodeDef } from '../generated/graph_pb.js';
-import { TensorProtoSchema } from '../generated/tensor_pb.js';
+import { textsOf } from '../tensors.js';
 import type { Converter, Converters } from './converter.js';
 import type { Source } from './source.js';
 
@@ -26,11 +24,6 @@ const readingVariable = (arity: number, convert: Converter['convert']): Converte
   convert: (site, inputs) => (inputs[0].dtype === 'resource' ? undefined : convert(site, inputs)),
 });
 
-function textOf({ literal }: Operand): string[] {
-  if (literal?.dtype !== 'string') return [];
-  return fromBinary(TensorProtoSchema, literal.bytes).stringVal.map((bytes) => Buffer.from(bytes).toString().trim());
-}
-
 /** Met only when it is left unfed, which is an error once the graph runs. */
 const placeholder: Converter = {
   arity: 0,
@@ -48,7 +41,12 @@ export const converters: Converters = {
   Assert: {
     convert({ b, guard }, [condition, ...data]) {
       if (condition?.dtype !== 'bool') return undefined;
-      const message = data.flatMap(textOf).join(' ').trim() || 'an assertion failed';
+      const message =
+        data
+          .flatMap(({ literal }) => textsOf(literal))
+          .map((text) => text.trim())
+          .join(' ')
+          .trim() || 'an assertion failed';
       guard({ ok: b.reduce('All', condition), message });
       return [];
     },
