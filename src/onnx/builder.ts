@@ -29,13 +29,16 @@ export type Lowering<A = Attrs> = (
 /** Lowers ops as they are issued. A lowering may mix ONNX's nodes with our own ops, which are lowered in turn. */
 export class OnnxBuilder extends Builder {
   readonly ops: OpTable;
+  /** Whether the nodes will run on WebGPU, whose kernels treat NaN and infinity loosely and keep fewer digits. */
+  readonly usesShaders: boolean;
   readonly #lowerings: ReadonlyMap<string, Lowering>;
   #nodes: OnnxNode[] = [];
   #origin: Origin = { name: 'output', op: 'Identity', location: undefined };
 
-  constructor(ops: OpTable, lowerings: ReadonlyMap<string, Lowering>) {
+  constructor(ops: OpTable, lowerings: ReadonlyMap<string, Lowering>, usesShaders = false) {
     super();
     this.ops = ops;
+    this.usesShaders = usesShaders;
     this.#lowerings = lowerings;
   }
 

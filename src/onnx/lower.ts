@@ -10,10 +10,10 @@ import { lowerings } from './lowerings/table.js';
 import type { OnnxGraph } from './model.js';
 
 /** The graph in ONNX's standard operators, with the same inputs and outputs in the same order. */
-export function lowerToOnnx(graph: Graph, ops: OpTable): OnnxGraph {
+export function lowerToOnnx(graph: Graph, ops: OpTable, usesShaders = false): OnnxGraph {
   const live = prune.run(graph, { ops });
   checkSupported(live);
-  const onnx = new OnnxBuilder(ops, lowerings);
+  const onnx = new OnnxBuilder(ops, lowerings, usesShaders);
   return onnx.graph(live.parameters, (inputs) => replay(onnx, live, inputs));
 }
 

@@ -20,7 +20,7 @@ export class SessionProgram implements Program {
   readonly #outputs: readonly ((inputs: readonly Literal[], computed: readonly Literal[]) => Literal)[];
 
   constructor(graph: Graph, ops: OpTable, options: SessionOptions) {
-    const { inputs, nodes, outputs } = lowerToOnnx(graph, ops);
+    const { inputs, nodes, outputs } = lowerToOnnx(graph, ops, options.device.executionProviders.includes('webgpu'));
     const positions = new Map(inputs.map(({ wire }, i) => [wire, i]));
     const computed: OnnxValue[] = [];
     this.#outputs = outputs.map((output) => {

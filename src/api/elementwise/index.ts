@@ -1,1 +1,5 @@
+export * from './activations.js';
 export * from './arithmetic.js';
+export * from './bits.js';
+export * from './comparisons.js';
+export * from './functions.js';

@@ -2,7 +2,7 @@ import type { Lowering } from '../builder.js';
 import { arrays } from './arrays/index.js';
 import { control } from './control.js';
 import { core } from './core.js';
-import { elementwise } from './elementwise.js';
+import { elementwise } from './elementwise/index.js';
 import { image } from './image.js';
 import { linalg } from './linalg.js';
 import { nn } from './nn.js';

@@ -1,8 +1,11 @@
 import { attr } from '../../graph/attrs.js';
-import { isInexact } from '../../graph/dtype.js';
-import { defineOp } from '../../graph/op.js';
+import { bytesPerElement, type ComputeDType, isInexact, NUMBERS } from '../../graph/dtype.js';
+import { invalid } from '../../graph/errors.js';
+import { defineOp, noGradient } from '../../graph/op.js';
+import { mayEqual } from '../../graph/shape.js';
 import { inferElementwise, whenKnown } from './follow.js';
 
+/** With `Truncate`, a float that is narrowed is rounded toward zero. */
 export const Cast = defineOp({
   name: 'Cast',
   inputs: { x: 'SrcT' },
@@ -11,4 +14,22 @@ export const Cast = defineOp({
   elementwise: true,
   infer: (inputs, { DstT }) => inferElementwise(inputs, DstT, DstT === 'bool' ? whenKnown(Boolean) : (x) => x),
   vjp: (b, { attrs: { SrcT, DstT } }, [dy]) => (isInexact(SrcT) && isInexact(DstT) ? [() => b.cast(dy, SrcT)] : []),
+});
+
+/** The same little-endian bytes as another dtype. A narrower one adds a last axis, and a wider one consumes it. */
+export const Bitcast = defineOp({
+  name: 'Bitcast',
+  inputs: { input: 'T' },
+  outputs: { output: 'type' },
+  attrs: { T: attr.type(NUMBERS), type: attr.type(NUMBERS) },
+  infer([x], { T, type }) {
+    const [from, to] = [T, type].map((dtype) => bytesPerElement(dtype as ComputeDType));
+    if (from >= to) return [{ shape: from === to ? x.shape : [...x.dims, from / to] }];
+    if (x.rank === 0 || !mayEqual(x.dims[x.rank - 1], to / from)) {
+      throw invalid(`one ${type} is made of ${to / from} ${T} values, so that must be the size of the last axis`);
+    }
+    return [{ shape: x.dims.slice(0, -1) }];
+  },
+  vjp: noGradient,
+  batch: (b, { op, inputs, attrs }) => b.op(op, inputs, attrs),
 });

@@ -46,7 +46,7 @@ function cannotBroadcast({ shape: x }: Operand, { shape: y }: Operand): boolean 
   return !!x && !!y && x.some((dim, axis) => clashes(dim, y[axis + y.length - x.length]));
 }
 
-/** Without `incompatible_shape_error`, tensors that do not broadcast are simply unequal. */
+/** Without `incompatible_shape_error`, tensors that are known not to broadcast are simply unequal. */
 function equality(ifEqual: boolean): Omit<OpDefinition<typeof equalityAttrs>, 'name'> {
   const follow = comparing((sign) => (sign === 0) === ifEqual);
   return {
@@ -54,11 +54,10 @@ function equality(ifEqual: boolean): Omit<OpDefinition<typeof equalityAttrs>, 'n
     outputs: { z: 'bool' },
     attrs: equalityAttrs,
     elementwise: true,
-    infer([x, y], { incompatible_shape_error }) {
-      if (incompatible_shape_error || x.rank === 0 || y.rank === 0) return inferElementwise([x, y], 'bool', follow);
-      if (cannotBroadcast(x, y)) return [{ shape: [], elements: [Number(!ifEqual)] }];
-      return [x, y].every(({ staticShape }) => staticShape) ? inferElementwise([x, y], 'bool', follow) : [];
-    },
+    infer: ([x, y], { incompatible_shape_error }) =>
+      !incompatible_shape_error && cannotBroadcast(x, y)
+        ? [{ shape: [], elements: [Number(!ifEqual)] }]
+        : inferElementwise([x, y], 'bool', follow),
   };
 }
 

@@ -58,11 +58,14 @@ export const fromOutput =
   (gradientOp: string): Vjp =>
   (b, { outputs: [y] }, [dy]) => [() => b.op(gradientOp, [y, dy])];
 
-/** An expansion of several steps, which float16 takes in float32 so that it is rounded only once. */
-export const roundedOnce =
-  <A>(expand: (b: Builder, inputs: readonly Operand[], attrs: A) => Operand) =>
-  (b: Builder, inputs: readonly Operand[], attrs: A): Operand => {
-    if (inputs[0].dtype !== 'float16') return expand(b, inputs, attrs);
-    const widened = inputs.map((x) => b.cast(x, 'float32'));
-    return b.cast(expand(b, widened, attrs), 'float16');
+type Expansion = (b: Builder, inputs: readonly Operand[]) => Operand;
+
+/** An expansion of several steps, which narrower floats take in `dtype` so that they are rounded only once. */
+export const computedIn =
+  (dtype: 'float32' | 'float64', expand: Expansion): Expansion =>
+  (b, inputs) => {
+    const own = inputs[0].dtype;
+    if (own === 'float64' || own === 'complex64') return expand(b, inputs);
+    const widened = inputs.map((x) => b.cast(x, dtype));
+    return b.cast(expand(b, widened), own);
   };
