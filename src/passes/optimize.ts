@@ -1,6 +1,7 @@
 import { TracegraphError } from '../graph/errors.js';
 import type { Graph } from '../graph/graph.js';
 import { didYouMean } from '../graph/suggest.js';
+import { passSeconds, secondsSince } from '../monitoring/builtin.js';
 import { commonSubexpressions } from './cse.js';
 import { foldConstants } from './fold.js';
 import { inlineCalls } from './inline.js';
@@ -37,7 +38,9 @@ export function runPasses(
   return passes.reduce((before, pass) => {
     const start = performance.now();
     const after = pass.run(before, context);
-    onPass?.({ pass: pass.name, graph: after, milliseconds: performance.now() - start });
+    const seconds = secondsSince(start);
+    passSeconds.cell(pass.name).add(seconds);
+    onPass?.({ pass: pass.name, graph: after, milliseconds: seconds * 1000 });
     return after;
   }, graph);
 }

@@ -5,12 +5,14 @@ import { GraphBuilder } from '../graph/graph-builder.js';
 import type { Literal } from '../graph/literal.js';
 import { replay } from '../graph/replay.js';
 import { unknownDims } from '../graph/shape.js';
+import { compileSeconds, timed } from '../monitoring/builtin.js';
+import { RunMeter } from '../monitoring/run-meter.js';
 import { runPasses } from '../passes/optimize.js';
 import type { Pass, PassContext } from '../passes/pass.js';
 import { type Program, SessionProgram } from './program.js';
 import type { SessionOptions } from './session.js';
 
-export interface ExecutableOptions extends PassContext, SessionOptions {
+export interface ExecutableOptions extends Omit<PassContext, 'device'>, SessionOptions {
   readonly passes: readonly Pass[];
 }
 
@@ -22,6 +24,7 @@ const MOST_SPECIALISATIONS = 32;
 export class Executable {
   readonly #graph: Graph;
   readonly #options: ExecutableOptions;
+  readonly #meter: RunMeter;
   #level: number;
   #general: Program | undefined;
   #specialised: LRUCache<string, Program> | undefined;
@@ -29,6 +32,7 @@ export class Executable {
   constructor(graph: Graph, options: ExecutableOptions) {
     this.#graph = graph;
     this.#options = options;
+    this.#meter = new RunMeter(options.device.name);
     this.#level = graph.parameters.every(({ shape }) => shape) ? Level.DECLARED : Level.RANKS;
   }
 
@@ -36,7 +40,10 @@ export class Executable {
   run(inputs: readonly Literal[]): Literal[] {
     const program = this.#general ?? this.programFor(inputs);
     try {
-      return program.run(inputs);
+      const start = this.#meter.start();
+      const outputs = program.run(inputs);
+      this.#meter.stop(start);
+      return outputs;
     } catch (error) {
       // If the sizes are to blame, inference says so better than a kernel does.
       if (error instanceof TracegraphError) this.#specialise(inputs, Level.SIZES);
@@ -93,6 +100,7 @@ export class Executable {
 
   #compile(graph: Graph): Program {
     const options = this.#options;
-    return new SessionProgram(runPasses(graph, options.passes, options), options.ops, options);
+    const compile = () => new SessionProgram(runPasses(graph, options.passes, options), options.ops, options);
+    return timed(compileSeconds.cell(options.device.name), compile);
   }
 }

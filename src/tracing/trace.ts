@@ -3,6 +3,7 @@ import { invalid } from '../graph/errors.js';
 import { type Graph, Spec } from '../graph/graph.js';
 import { checkOptions } from '../graph/options.js';
 import type { TensorType } from '../graph/shape.js';
+import { retraces, timed, traceCacheHits, traceSeconds, traces } from '../monitoring/builtin.js';
 import { COMPILE_OPTIONS, type CompileOptions, checkCompileOptions } from './compiled.js';
 import { Specialisation } from './concrete.js';
 import { currentEnvironment } from './environment.js';
@@ -73,11 +74,15 @@ class TraceCache {
     const latest = this.#environment === currentEnvironment() ? this.#latest : undefined;
     const { signature } = this.#options;
     if (signature) {
+      if (latest) traceCacheHits.increment();
       const declared = latest ?? this.#remember(this.forSpecs(signature));
       return declared.call(declared.fittingOperands(args));
     }
     const same = latest?.exactOperands(args);
-    if (latest && same) return latest.call(same);
+    if (latest && same) {
+      traceCacheHits.increment();
+      return latest.call(same);
+    }
     const { leaves, structure } = flatten(args, isTensor, 'arguments');
     const operands = leaves.map((leaf) => leaf.operand);
     return this.#remember(this.#find(structure, operands)).call(operands);
@@ -101,15 +106,11 @@ class TraceCache {
     }
     const key = structureKey(structure) + JSON.stringify(types.map(({ dtype, shape }) => [dtype, shape]));
     const known = this.#traces.get(key);
+    (known ? traceCacheHits : traces).increment();
     if (known) return known;
-    this.count++;
-    const traced = new Specialisation(
-      this.#options.name ?? (this.#f.name || 'main'),
-      this.#f,
-      structure,
-      types,
-      this.#options,
-    );
+    if (this.count++ > 0) retraces.increment();
+    const name = this.#options.name ?? (this.#f.name || 'main');
+    const traced = timed(traceSeconds, () => new Specialisation(name, this.#f, structure, types, this.#options));
     if (isReusable(traced)) this.#traces.set(key, traced);
     return traced;
   }
