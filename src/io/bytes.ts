@@ -3,6 +3,7 @@ import { TracegraphError } from '../graph/errors.js';
 import { Literal } from '../graph/literal.js';
 import { elementCount, formatType } from '../graph/shape.js';
 import { fileError } from './failures.js';
+import type { Chunks } from './filesystem.js';
 
 export function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
   return Buffer.from(buffer, byteOffset, length);
@@ -14,6 +15,22 @@ export function allocateBytes(uri: string, length: number): Uint8Array {
   } catch (cause) {
     throw fileError('RESOURCE_EXHAUSTED', uri, `there is no room for its ${length} bytes`, { cause });
   }
+}
+
+/** Each chunk is copied as it comes, since its maker may reuse the memory for the next. */
+export async function concatenate(uri: string, chunks: Chunks): Promise<Uint8Array> {
+  const parts: Uint8Array[] = [];
+  for await (const chunk of chunks) parts.push(new Uint8Array(chunk));
+  const bytes = allocateBytes(
+    uri,
+    parts.reduce((total, { length }) => total + length, 0),
+  );
+  let filled = 0;
+  for (const part of parts) {
+    bytes.set(part, filled);
+    filled += part.length;
+  }
+  return bytes;
 }
 
 export function damaged(problem: string): TracegraphError {

@@ -35,6 +35,8 @@ export interface FileSystem {
   deleteDirectory?(uri: string): Promise<void>;
   /** Files only; the target is replaced. By default a copy, then a delete. */
   rename?(from: string, to: string): Promise<void>;
+  /** For a store that can move all that is below a directory. Without it, that is FAILED_PRECONDITION. */
+  renameDirectory?(from: string, to: string): Promise<void>;
   /** Files only; the target is replaced. By default a read, then a write. */
   copy?(from: string, to: string): Promise<void>;
   flushCaches?(): void;

@@ -73,8 +73,7 @@ export class FileSystems {
 
   /** Creates or replaces a file in one step: if anything fails, the old file stays whole. Text is written as UTF-8. */
   write(uri: string, content: string | Uint8Array | Chunks): Promise<void> {
-    const chunks = typeof content === 'string' || content instanceof Uint8Array ? [toBytes(content)] : content;
-    return this.#on(uri, 'write', (fs) => fs.write?.(uri, chunks));
+    return this.#on(uri, 'write', (fs) => fs.write?.(uri, toChunks(content)));
   }
 
   /** Adds to the end of a file, creating it if need be. */
@@ -92,10 +91,14 @@ export class FileSystems {
 
   /** Moves a file, from any scheme to any other, in place of the target. */
   async rename(from: string, to: string): Promise<void> {
-    await this.#checkTransfer(from, to);
     const fs = this.#fileSystemOf(from);
+    const isWithin = fs === this.#fileSystemOf(to);
+    if (isWithin && fs.renameDirectory && (await this.stat(from)).isDirectory) {
+      return this.#on(from, 'rename', () => fs.renameDirectory?.(from, to));
+    }
+    await this.#checkTransfer(from, to);
     if (from === to) return;
-    if (fs.rename && fs === this.#fileSystemOf(to)) return this.#on(from, 'rename', () => fs.rename?.(from, to));
+    if (isWithin && fs.rename) return this.#on(from, 'rename', () => fs.rename?.(from, to));
     if (!fs.deleteFile) throw lacking(from, 'rename');
     await this.copy(from, to);
     await this.deleteFile(from);
@@ -187,6 +190,14 @@ function lacking(uri: string, verb: string): TracegraphError {
   return fileError('UNIMPLEMENTED', uri, `the ${schemeOf(uri)}:// filesystem cannot ${verb}`);
 }
 
-function toBytes(content: string | Uint8Array): Uint8Array {
-  return typeof content === 'string' ? Buffer.from(content) : content;
+function toBytes(content: unknown): Uint8Array {
+  if (typeof content === 'string') return Buffer.from(content);
+  if (content instanceof Uint8Array) return content;
+  throw invalid(`a file holds text or Uint8Arrays, not ${inspect(content, { depth: 0, maxArrayLength: 3 })}`);
+}
+
+async function* toChunks(content: string | Uint8Array | Chunks): AsyncGenerator<Uint8Array> {
+  const isIterable = Symbol.iterator in Object(content) || Symbol.asyncIterator in Object(content);
+  const isWhole = typeof content === 'string' || ArrayBuffer.isView(content) || !isIterable;
+  for await (const chunk of isWhole ? [content] : content) yield toBytes(chunk);
 }

@@ -1,0 +1,109 @@
+import { invalid } from '../graph/errors.js';
+import { checkOptions } from '../graph/options.js';
+import { concatenate } from './bytes.js';
+import { fileError } from './failures.js';
+import type { ByteRange, FileStat, FileSystem } from './filesystem.js';
+import { cutReply, REMOTE_OPTIONS, type RemoteOptions, RemoteReader, type RemoteStat } from './remote.js';
+import { Requests, statusError, type Watch } from './requests.js';
+import { parseUrl } from './uri.js';
+
+export interface HttpOptions extends RemoteOptions {
+  /** The origins, such as `https://cdn.example.com`, that a redirect may lead to besides the URL's own. */
+  readonly redirectOrigins?: readonly string[];
+}
+
+const MOST_REDIRECTS = 5;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const PARTIAL = 206;
+const PAST_THE_END = 416;
+const WHOLE: ByteRange = { offset: 0, length: Number.POSITIVE_INFINITY };
+const DIRECTORY: FileStat = { size: 0, modified: 0n, isDirectory: true };
+
+/** Read-only files behind `http://` and `https://` URLs. A URL whose path ends in `/` is a directory. */
+export function httpFileSystem(options: HttpOptions = {}): FileSystem {
+  const { redirectOrigins = [] } = checkOptions('httpFileSystem', options, [...REMOTE_OPTIONS, 'redirectOrigins']);
+  if (!Array.isArray(redirectOrigins)) throw invalid('redirectOrigins must be an array of origins');
+  const origins = redirectOrigins.map((origin) => parseUrl(origin).origin);
+  const requests = new Requests(options);
+  const reader: RemoteReader = new RemoteReader({ stat, fetch: fetchRange }, options);
+
+  /** Follows redirects by hand, so that a server cannot send us to another host. Gives nothing for a directory. */
+  async function get(uri: string, headers: Record<string, string>, { signal }: Watch): Promise<Response | undefined> {
+    const start = parseUrl(uri);
+    if (start.username || start.password) throw invalid(`${start.origin}: a URL cannot hold a user name or a password`);
+    let url = start;
+    for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
+      if (url.pathname.endsWith('/')) return undefined;
+      const reply = await fetch(url, {
+        signal,
+        redirect: 'manual',
+        headers: { 'accept-encoding': 'identity', ...headers },
+      });
+      if (reply.ok || reply.status === PAST_THE_END) return reply;
+      const location = reply.headers.get('location');
+      if (!location || !REDIRECTS.includes(reply.status)) throw statusError(uri, reply.status, reply.statusText);
+      const next = new URL(location, url);
+      const isAllowed = [start.origin, url.origin, `https://${start.host}`, ...origins].includes(next.origin);
+      if (!isAllowed || !next.protocol.startsWith('http')) {
+        throw fileError('PERMISSION_DENIED', uri, `redirects to another place, ${next.protocol}//${next.host}`, {
+          hint: 'if you trust it, use that URL itself, or list its origin in httpFileSystem({ redirectOrigins })',
+        });
+      }
+      url = next;
+    }
+    throw fileError('FAILED_PRECONDITION', uri, `redirects more than ${MOST_REDIRECTS} times`);
+  }
+
+  /** Asks for one byte, because signed URLs refuse HEAD, and because the answer shows whether ranges work. */
+  function stat(uri: string): Promise<RemoteStat> {
+    return requests.send(uri, async (watch) => {
+      let reply = await get(uri, { range: 'bytes=0-0' }, watch);
+      if (!reply) return DIRECTORY;
+      const modified = BigInt(Date.parse(reply.headers.get('last-modified') ?? '') || 0) * 1_000_000n;
+      const file = { modified, isDirectory: false };
+      if (reply.status === PAST_THE_END) return { ...file, size: 0 };
+      const total = contentRange(reply)?.total;
+      if (total !== undefined) return { ...file, size: total, version: versionOf(reply) };
+      if (reply.status === PARTIAL) reply = await get(uri, {}, watch);
+      const declared = reply?.headers.has('content-encoding') ? null : reply?.headers.get('content-length');
+      let size = Number(declared ?? 0);
+      if (!declared) for await (const chunk of bodyOf(uri, reply, WHOLE, watch)) size += chunk.length;
+      return { ...file, size };
+    });
+  }
+
+  function fetchRange(uri: string, range: ByteRange, version: string | undefined): Promise<Uint8Array> {
+    return requests.send(uri, async (watch) => {
+      const bytes = `bytes=${range.offset}-${range.offset + range.length - 1}`;
+      const reply = await get(uri, version ? { range: bytes } : {}, watch);
+      const isGone = !reply || reply.status === PAST_THE_END || (version && versionOf(reply) !== version);
+      if (isGone) throw fileError('FAILED_PRECONDITION', uri, 'changed while it was being read');
+      return concatenate(uri, bodyOf(uri, reply, range, watch));
+    });
+  }
+
+  function bodyOf(uri: string, reply: Response | undefined, range: ByteRange, { progress }: Watch) {
+    const start = reply?.status === PARTIAL ? contentRange(reply)?.start : 0;
+    if (start === undefined || start > range.offset) throw fileError('DATA_LOSS', uri, 'the server sent another range');
+    return cutReply(uri, { body: reply?.body ?? [], start }, range, { progress, maxBytes: reader.maxBytes });
+  }
+
+  return {
+    stat: (uri) => reader.stat(uri),
+    read: (uri, range) => reader.read(uri, range),
+    flushCaches: () => reader.flush(),
+  };
+}
+
+/** Ranges of a compressed reply count other bytes than ours, so they are of no use. */
+function contentRange({ status, headers }: Response): { start: number; total: number } | undefined {
+  const found = /^bytes (\d{1,15})-\d+\/(\d{1,15})$/.exec(headers.get('content-range') ?? '');
+  if (status !== PARTIAL || !found || headers.has('content-encoding')) return undefined;
+  return { start: Number(found[1]), total: Number(found[2]) };
+}
+
+function versionOf(reply: Response): string | undefined {
+  const { headers } = reply;
+  const validator = headers.get('etag') ?? headers.get('last-modified');
+  return validator ? `${validator} ${contentRange(reply)?.total ?? headers.get('content-length')}` : undefined;
+}

@@ -1,0 +1,137 @@
+import { LRUCache } from 'lru-cache';
+import { invalid } from '../graph/errors.js';
+import { remoteBytes } from '../monitoring/builtin.js';
+import { BlockCache, type BlockCacheOptions } from './block-cache.js';
+import { allocateBytes } from './bytes.js';
+import { fileError, hasCode, isADirectory } from './failures.js';
+import type { ByteRange, Chunks, FileStat } from './filesystem.js';
+import type { RequestOptions, Watch } from './requests.js';
+import { schemeOf } from './uri.js';
+
+export interface RemoteOptions extends RequestOptions {
+  readonly cache?: BlockCacheOptions;
+  /** The seconds for which a file's size and version are trusted. By default 5; 0 asks each time. */
+  readonly statMaxAge?: number;
+  /** The most bytes that one read may give. By default 2 GiB. */
+  readonly maxBytes?: number;
+}
+
+export const REMOTE_OPTIONS = ['timeout', 'retries', 'retryDelay', 'cache', 'statMaxAge', 'maxBytes'] as const;
+
+export interface RemoteStat extends FileStat {
+  /** Changes whenever the content does. Without one, a file can only be fetched in one request, and is not cached. */
+  readonly version?: string;
+}
+
+export interface RemoteSource {
+  stat(uri: string): Promise<RemoteStat>;
+  /** As much of `range` as the file has. Throws NOT_FOUND or FAILED_PRECONDITION if `version` is no longer there. */
+  fetch(uri: string, range: ByteRange, version: string | undefined): Promise<Uint8Array>;
+}
+
+const MOST_STATS = 1024;
+const MOST_RESTARTS = 5;
+/** A failed request loses no more than this. */
+const LARGEST_FETCH = 2 ** 24;
+
+/** Reads remote files through the caches. All the bytes of one read come from one version of the file. */
+export class RemoteReader {
+  readonly maxBytes: number;
+  readonly #source: RemoteSource;
+  readonly #blocks: BlockCache;
+  readonly #stats: LRUCache<string, Promise<RemoteStat>> | undefined;
+
+  constructor(source: RemoteSource, { cache, statMaxAge = 5, maxBytes = 2 ** 31 }: RemoteOptions) {
+    if (!(statMaxAge >= 0 && Number.isFinite(statMaxAge) && maxBytes >= 0)) {
+      throw invalid('statMaxAge and maxBytes must be numbers of 0 or more');
+    }
+    this.maxBytes = maxBytes;
+    this.#source = source;
+    this.#blocks = new BlockCache(cache);
+    this.#stats = statMaxAge > 0 ? new LRUCache({ max: MOST_STATS, ttl: Math.ceil(statMaxAge * 1000) }) : undefined;
+  }
+
+  async stat(uri: string): Promise<FileStat> {
+    const { size, modified, isDirectory } = await this.#stat(uri);
+    return { size, modified, isDirectory };
+  }
+
+  async read(uri: string, range?: ByteRange): Promise<Uint8Array> {
+    for (let restarts = 0; restarts <= MOST_RESTARTS; restarts++) {
+      const entry = await this.#stat(uri);
+      if (entry.isDirectory) throw isADirectory(uri);
+      try {
+        return await this.#readVersion(uri, entry, range);
+      } catch (error) {
+        if (!hasCode(error, 'NOT_FOUND', 'FAILED_PRECONDITION')) throw error;
+        this.#stats?.delete(uri);
+        if ((await this.#stat(uri)).version === entry.version) throw error;
+      }
+    }
+    throw fileError('ABORTED', uri, 'kept changing while it was being read');
+  }
+
+  /** After a write. Directories come and go with their files, so every stat is dropped. */
+  forget(uri: string): void {
+    this.#stats?.clear();
+    this.#blocks.drop(uri);
+  }
+
+  flush(): void {
+    this.#stats?.clear();
+    this.#blocks.clear();
+  }
+
+  #stat(uri: string): Promise<RemoteStat> {
+    const known = this.#stats?.get(uri);
+    if (known) return known;
+    const entry = this.#source.stat(uri);
+    this.#stats?.set(uri, entry);
+    entry.catch(() => this.#stats?.delete(uri));
+    return entry;
+  }
+
+  async #readVersion(uri: string, { size, version }: RemoteStat, range?: ByteRange): Promise<Uint8Array> {
+    const { offset = 0, length: wanted = Number.POSITIVE_INFINITY } = range ?? {};
+    const length = Math.max(0, Math.min(wanted, size - offset));
+    if (length > this.maxBytes) throw tooLarge(uri, this.maxBytes);
+    if (version === undefined) return this.#source.fetch(uri, { offset, length: wanted }, version);
+    this.#blocks.validate(uri, version);
+    return this.#blocks.read(uri, { offset, length }, async (block) => {
+      const bytes = allocateBytes(uri, Math.min(block.length, size - block.offset));
+      for (let filled = 0; filled < bytes.length; filled += LARGEST_FETCH) {
+        const piece = { offset: block.offset + filled, length: Math.min(LARGEST_FETCH, bytes.length - filled) };
+        const fetched = await this.#source.fetch(uri, piece, version);
+        if (fetched.length < piece.length) throw fileError('INTERNAL', uri, `ends before its length of ${size} bytes`);
+        bytes.set(fetched, filled);
+      }
+      return bytes;
+    });
+  }
+}
+
+function tooLarge(uri: string, maxBytes: number): Error {
+  return fileError('RESOURCE_EXHAUSTED', uri, `is longer than the limit of ${maxBytes} bytes`, {
+    hint: "read it in ranges, or raise its filesystem's maxBytes",
+  });
+}
+
+/** The chunks of a reply that starts at `start` in its file, cut to `range`. It reads no further than that. */
+export async function* cutReply(
+  uri: string,
+  reply: { readonly body: Chunks; readonly start: number },
+  { offset, length }: ByteRange,
+  { progress, maxBytes }: Pick<Watch, 'progress'> & { readonly maxBytes: number },
+): AsyncGenerator<Uint8Array> {
+  const received = remoteBytes.cell(schemeOf(uri), 'read');
+  let position = reply.start;
+  for await (const chunk of reply.body) {
+    progress();
+    received.increment(chunk.length);
+    const part = chunk.subarray(Math.max(0, offset - position), offset + length - position);
+    position += chunk.length;
+    if (Math.min(position, offset + length) - offset > maxBytes) throw tooLarge(uri, maxBytes);
+    if (part.length > 0) yield part;
+    if (position > offset + length) return;
+  }
+}
