@@ -10,6 +10,8 @@ export interface PassContext {
   readonly ops: OpTable;
   /** Throws for an op that fails, and for every op where ONNX Runtime is missing. */
   readonly evaluate?: Evaluator;
+  /** Where the graph will run, if it is being compiled. */
+  readonly device?: { readonly name: string };
 }
 
 /** Graph in, graph out: the same inputs, the same outputs, the same results. */

@@ -14,13 +14,19 @@ export interface Environment {
   readonly filesystems: FileSystems;
 }
 
-const current: Environment = {
+export const builtinEnvironment: Environment = {
   ops: builtinOps,
   passes: builtinPasses,
   devices: builtinDevices,
   filesystems: builtinFileSystems,
 };
 
+let current = builtinEnvironment;
+
 export function currentEnvironment(): Environment {
   return current;
+}
+
+export function replaceEnvironment(environment: Environment): void {
+  current = environment;
 }

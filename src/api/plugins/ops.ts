@@ -1,0 +1,136 @@
+import { type AttrSpec, type AttrSpecs, type Attrs, type AttrValues, attr } from '../../graph/attrs.js';
+import type { Builder } from '../../graph/builder.js';
+import { ANY_DTYPE, type DType } from '../../graph/dtype.js';
+import { explaining, invalid, TracegraphError } from '../../graph/errors.js';
+import { defineOp as defineCoreOp, type Op, type PortSpec, type Rules } from '../../graph/op.js';
+import { compatibleShapes, formatType } from '../../graph/shape.js';
+import { outputPorts } from '../../graph/signature.js';
+import { Tensor } from '../../tracing/tensor.js';
+import { describeValue } from '../../tracing/tree.js';
+import type { ExtensionPoint, PluginReader } from './extension.js';
+import { runRule, toOutputs, toTensors } from './rules.js';
+
+/** An op that a plugin adds. It runs, batches, differentiates and exports as its expansion does. */
+export interface PluginOp<S extends AttrSpecs = AttrSpecs> {
+  readonly name: string;
+  /** In order. Each has a dtype, or the name of the attribute that holds one. `T` needs no declaring. */
+  readonly inputs: Readonly<Record<string, PortSpec | string>>;
+  readonly outputs: Readonly<Record<string, PortSpec | string>>;
+  readonly attrs?: S;
+  /** The op in terms of others, written with array functions. It may be called many times, on tensors with no values. */
+  expand(inputs: Tensor[], attrs: AttrValues<S>): Tensor | readonly Tensor[];
+  /** A gradient for each input, or null for one that has none. By default, the gradients of the expansion. */
+  vjp?(
+    application: { readonly inputs: Tensor[]; readonly outputs: Tensor[]; readonly attrs: AttrValues<S> },
+    cotangents: Tensor[],
+  ): readonly (Tensor | null | undefined)[];
+  /** TensorFlow has an op of this name, so its formats keep the node. By default they get the expansion. */
+  readonly inTensorFlow?: boolean;
+}
+
+/**
+ * Gives an op's rules the types of its attributes. Nothing is installed until a plugin lists it.
+ * @example
+ * const Swish = defineOp({ name: 'Swish', inputs: { x: 'T' }, outputs: { y: 'T' }, attrs: { beta: attr.float(1) },
+ *   expand: ([x], { beta }) => mul(x, sigmoid(mul(x, beta))) });
+ */
+export function defineOp<S extends AttrSpecs = Record<never, AttrSpec>>(op: PluginOp<S>): PluginOp<S> {
+  return op;
+}
+
+const MEMBERS = {
+  name: 'string',
+  inputs: 'object',
+  outputs: 'object',
+  attrs: 'object?',
+  expand: 'function',
+  vjp: 'function?',
+  inTensorFlow: 'boolean?',
+} as const;
+
+export const addOps: ExtensionPoint = (given, plugin) => {
+  const added = plugin.expect<unknown[]>('ops', given, 'array').map((each, i) => readOp(plugin, `ops[${i}]`, each));
+  return ({ ops }) => {
+    const table = new Map(ops);
+    for (const [i, op] of added.entries()) {
+      if (table.has(op.name)) throw plugin.taken(`ops[${i}]`, op.name);
+      table.set(op.name, op);
+    }
+    return { ops: table };
+  };
+};
+
+function readOp(plugin: PluginReader, field: string, given: unknown): Op {
+  const source = plugin.table<PluginOp>(field, given, MEMBERS);
+  plugin.refuseStrangers(`${field}.`, given as object, Object.keys(MEMBERS));
+  const { name, inputs, outputs } = source;
+  if (!/^[A-Z_][\w>]*$/.test(name)) throw plugin.fault(`${field}.name`, 'must be a word that starts with a capital');
+  if (Object.keys(outputs).length === 0) throw plugin.fault(`${field}.outputs`, 'is empty');
+  const signature = defineCoreOp({ name, inputs, outputs, attrs: readAttrs(plugin, field, source) });
+  const op: Op = { ...signature, internal: !source.inTensorFlow };
+  return Object.assign(op, rulesOf(op, source, `plugin ${JSON.stringify(plugin.name)}`));
+}
+
+function readAttrs(plugin: PluginReader, field: string, source: PluginOp): AttrSpecs {
+  const attrs: Record<string, AttrSpec> = {};
+  for (const [name, spec] of Object.entries(source.attrs ?? {})) {
+    if (!spec?.kind) throw plugin.fault(`${field}.attrs.${name}`, 'must be declared with attr, as in attr.float(1)');
+    attrs[name] = { ...spec };
+  }
+  for (const side of ['inputs', 'outputs'] as const) {
+    for (const [name, port] of Object.entries(source[side])) {
+      const type = typeof port === 'string' ? port : port?.type;
+      if (type === 'T') attrs.T ??= attr.type();
+      if (attrs[type]?.kind === 'type' || ANY_DTYPE.includes(type as DType)) continue;
+      throw plugin.fault(
+        `${field}.${side}.${name}`,
+        `has the type ${type}, which is neither a dtype nor an attr.type()`,
+      );
+    }
+  }
+  return attrs;
+}
+
+function rulesOf(op: Op, { expand, vjp }: PluginOp, owner: string): Rules {
+  /** A graph outlives the plugin that made its node, so each use looks for what is installed now. */
+  const installed = (b: Builder): Op => {
+    const current = b.ops.get(op.name);
+    if (current) return current;
+    throw new TracegraphError('NOT_FOUND', `${op.name} came from ${owner}, which has been removed`, {
+      hint: 'install it again with use()',
+    });
+  };
+  const run = <T>(b: Builder, rule: () => T): T => explaining(owner, () => runRule(b, rule));
+  const rules: Rules = {
+    expand(b, inputs, attrs) {
+      const current = installed(b);
+      if (current !== op) return b.execute(current, inputs, attrs);
+      return run(b, () => toOutputs('expand', expand(toTensors(inputs), attrs), outputPorts(op, attrs)));
+    },
+  };
+  if (!vjp) return rules;
+  return {
+    ...rules,
+    vjp(b, { inputs, outputs, attrs }, cotangents) {
+      installed(b);
+      const application = { inputs: toTensors(inputs), outputs: toTensors(outputs), attrs: attrs as Attrs };
+      const gradients = run(b, () => checkGradients(vjp(application, toTensors(cotangents)), application.inputs));
+      return gradients.map((gradient) => (gradient ? () => gradient.operand : undefined));
+    },
+  };
+}
+
+function checkGradients(gradients: readonly (Tensor | null | undefined)[], inputs: readonly Tensor[]) {
+  if (!Array.isArray(gradients) || gradients.length !== inputs.length) {
+    throw invalid(`vjp must return an array of ${inputs.length}, with a gradient or null for each input`);
+  }
+  inputs.forEach(({ operand: input }, i) => {
+    const gradient: unknown = gradients[i];
+    if (gradient === null || gradient === undefined) return;
+    const got = gradient instanceof Tensor ? gradient.operand : undefined;
+    if (got?.dtype === input.dtype && compatibleShapes(got.shape, input.shape)) return;
+    const actual = got ? formatType(got) : describeValue(gradient);
+    throw invalid(`vjp returned ${actual} for input ${i}, which is ${formatType(input)}`);
+  });
+  return gradients as readonly (Tensor | null | undefined)[];
+}
