@@ -64,6 +64,8 @@ export interface Rules<A = Attrs> {
    * `batch` rule, and its `vjp` may return gradients of the output's shape.
    */
   readonly elementwise?: boolean;
+  /** It runs better when its sizes are known, so an eager op is compiled for each shape that it is given. */
+  readonly sized?: boolean;
   /** It checks or prints, so passes never merge or fold it. */
   readonly effect?: boolean;
   /** TensorFlow has no such op, so its formats write something else in its place. */

@@ -18,8 +18,8 @@ const executables = new LRUCache<string, Executable>({ max: MOST_CACHED_OPS, dis
 /** Computes an op by running a one-op graph, so that eager and traced results cannot drift apart. */
 export function evaluate(ops: OpTable, device: Device, op: Op, inputs: readonly Literal[], attrs: Attrs): Literal[] {
   const ports = inputPorts(op, inputs.length);
-  // One executable serves all sizes of the same ranks, unless it holds a branch or a body that was traced for these.
-  const isSized = subgraphsOf(attrs).length > 0;
+  // One executable serves all sizes of the same ranks, unless the op asks or holds a body that was traced for these.
+  const isSized = op.sized || subgraphsOf(attrs).length > 0;
   let key = `${identityKey(ops)}${identityKey(device)}${op.name}(${attrsKey(attrs)}`;
   inputs.forEach((input, i) => {
     key += ports[i].constant ? `${literalKey(input)};` : `${input.dtype}:${isSized ? input.shape : input.rank};`;

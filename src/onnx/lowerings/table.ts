@@ -5,7 +5,7 @@ import { core } from './core.js';
 import { elementwise } from './elementwise/index.js';
 import { image } from './image.js';
 import { linalg } from './linalg.js';
-import { nn } from './nn.js';
+import { nn } from './nn/index.js';
 import { reductions } from './reductions/index.js';
 
 const families: readonly object[] = [core, control, elementwise, arrays, reductions, linalg, nn, image];

@@ -1,1 +1,18 @@
-export {};
+export { BiasAdd, BiasAddGrad, BiasAddV1 } from './bias.js';
+export {
+  Conv2D,
+  Conv2DBackpropFilter,
+  Conv2DBackpropInput,
+  Conv3D,
+  Conv3DBackpropFilter,
+  Conv3DBackpropFilterV2,
+  Conv3DBackpropInput,
+  Conv3DBackpropInputV2,
+  DepthwiseConv2dNative,
+  DepthwiseConv2dNativeBackpropFilter,
+  DepthwiseConv2dNativeBackpropInput,
+} from './convolution.js';
+export { Convolution, ConvolutionFilterGrad, ConvolutionInputGrad } from './general-convolution.js';
+export { WindowArgmax, WindowMax, WindowMaxGrad, WindowMean } from './general-pooling.js';
+export * from './normalization.js';
+export * from './pooling.js';

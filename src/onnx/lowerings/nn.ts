@@ -1,3 +1,0 @@
-import type { Lowerings } from './row.js';
-
-export const nn = {} satisfies Lowerings;
