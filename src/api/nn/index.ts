@@ -1,1 +1,3 @@
-export {};
+export * from './convolution.js';
+export * from './pooling.js';
+export type { Padding, PerAxis, WindowOptions } from './window.js';

@@ -5,7 +5,8 @@ import type { BatchedApplication, Gradients } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { type Dim, isKnown, mergeDims, type Shape, unknownDims } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
-import { asOneBatch, examplesOf, type Layout } from './layout.js';
+import { examplesOf } from '../arrays/examples.js';
+import { asOneBatch, type Layout } from './layout.js';
 import { inferStops, type Sliding } from './window.js';
 
 /**
@@ -95,7 +96,8 @@ export class Convolver {
         : (trio[i] as Operand).dims,
     );
     const groups = groupCount(input[layout.channelAxis], filter.at(-2));
-    const isPlain = !layout.channelsFirst && sliding.dilations.every((dilation) => dilation === 1);
+    const takesPadding = layout.rank === 4 || sliding.padding !== 'EXPLICIT';
+    const isPlain = !layout.channelsFirst && takesPadding && sliding.dilations.every((dilation) => dilation === 1);
     const isDepthwise = filter.at(-2) === 1 && groups !== 1;
     const attrs: GivenAttrs = layout.attrs(sliding);
     if (isPlain && isDepthwise && layout.rank === 4 && sliding.strides[0] === sliding.strides[1]) {

@@ -5,8 +5,9 @@ import { type BatchedApplication, defineOp, type Inferred } from '../../graph/op
 import type { Operand } from '../../graph/operand.js';
 import { mergeShapes, type Shape } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
+import { examplesOf } from '../arrays/examples.js';
 import { checkSizes } from './general-convolution.js';
-import { asOneBatch, examplesOf, Layout } from './layout.js';
+import { asOneBatch, Layout } from './layout.js';
 import { patchesOf, stopsOf } from './patches.js';
 import { inferStops, type Sliding, type Sweep, slidingAttrs, sweepsOf } from './window.js';
 

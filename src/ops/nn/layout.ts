@@ -1,6 +1,5 @@
 import type { Builder } from '../../graph/builder.js';
 import { invalid } from '../../graph/errors.js';
-import type { BatchedApplication } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { axesBetween, type Dim, type Shape, unknownDims } from '../../graph/shape.js';
 import type { Padding, Sliding } from './window.js';
@@ -111,11 +110,6 @@ export const channelsLastOrder = (rank: number): number[] => [0, ...axesBetween(
 export function dimsIn(sizes: Operand, rank: number): readonly Dim[] {
   const length = sizes.shape?.[0];
   return sizes.elements ?? unknownDims(typeof length === 'number' ? length : rank);
-}
-
-/** Input `index` of a batched op, with the examples along axis 0 even if they all share it. */
-export function examplesOf(b: Builder, { inputs, batched, size }: BatchedApplication<unknown>, index: number): Operand {
-  return batched[index] ? inputs[index] : b.broadcastTo(inputs[index], [size, ...b.sizes.of(inputs[index])]);
 }
 
 /** Runs `action` on the images of all examples as one batch. */

@@ -40,12 +40,15 @@ export interface Sweep {
   readonly stops: Extent;
 }
 
+export const spanOf = ({ sizes }: Builder, taps: Extent, dilation: number): Extent =>
+  sizes.sub(sizes.mul(taps, dilation), dilation - 1);
+
 /** The path of a window of `window` taps over spatial axes of these sizes. */
 export function sweepsOf(b: Builder, sliding: Sliding, image: readonly Extent[], window: readonly Extent[]): Sweep[] {
   const { sizes } = b;
   return image.map((size, axis) => {
     const [taps, stride, dilation] = [window[axis], sliding.strides[axis], sliding.dilations[axis]];
-    const span = sizes.sub(sizes.mul(taps, dilation), dilation - 1);
+    const span = spanOf(b, taps, dilation);
     const sweep = { size, taps, stride, dilation, span };
     if (sliding.padding !== 'SAME') {
       const [before, after] = sliding.pads.slice(2 * axis);
