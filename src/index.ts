@@ -7,6 +7,7 @@ export * from './api/image/index.js';
 export * from './api/linalg/index.js';
 export * from './api/nn/index.js';
 export * from './api/plugins/index.js';
+export * as random from './api/random.js';
 export * from './api/reductions/index.js';
 export * from './api/storage.js';
 export * from './api/tensor.js';

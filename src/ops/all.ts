@@ -6,4 +6,5 @@ export * from './elementwise/index.js';
 export * from './image/index.js';
 export * from './linalg/index.js';
 export * from './nn/index.js';
+export * from './random/index.js';
 export * from './reductions/index.js';
