@@ -1,3 +1,5 @@
+import './api/methods.js';
+
 export * from './api/arrays/index.js';
 export { compile, type Model, type OptimizeOptions, optimize, verify } from './api/compile.js';
 export * from './api/contexts.js';

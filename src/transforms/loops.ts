@@ -3,9 +3,9 @@ import { invalid } from '../graph/errors.js';
 import type { Application } from '../graph/op.js';
 import { type Operand, TypedOperand } from '../graph/operand.js';
 import { replay } from '../graph/replay.js';
-import { compatibleShapes, formatType } from '../graph/shape.js';
+import { compatibleShapes, formatType, type TensorType } from '../graph/shape.js';
 import { resultShapes } from '../ops/control/blocks.js';
-import { isCounted, type LoopAttrs, type LoopPlan, loop, loopInputs } from '../ops/control/loop.js';
+import { isCounted, Loop, type LoopAttrs, type LoopPlan, loop, loopInputs } from '../ops/control/loop.js';
 import { materialise } from './branches.js';
 import { conductsDerivatives, flowBackward, flowForward, pick, settle, spread } from './flow.js';
 import { pushForwardThrough } from './forward.js';
@@ -15,6 +15,11 @@ import { type Derivatives, pullBackThrough } from './reverse.js';
 function sameTest(attrs: LoopAttrs, captured: readonly Operand[]): LoopPlan['test'] {
   if (isCounted(attrs)) return undefined;
   return (b, state) => replay(b, attrs.test, [...state.slice(0, attrs.carried), ...captured])[0];
+}
+
+/** What holds of the carried values in every iteration. Eager outputs would tell only of the last. */
+function stateTypes(b: Builder, { inputs, attrs }: Application): readonly TensorType[] {
+  return b.infer(Loop, inputs, attrs).slice(0, attrs.carried as number);
 }
 
 /** Which carried values come to depend on the marked inputs. */
@@ -37,7 +42,7 @@ export function pushForwardLoop(b: Builder, application: Application, tangents: 
   );
   const marks = [...stateMarks, ...reached.slice(carried.length)];
   if (!marks.includes(true)) return [];
-  const types = application.outputs.slice(0, carried.length);
+  const types = stateTypes(b, application);
   const outputs = loop(b, {
     limit,
     carried: [...carried, ...materialise(b, given.carried, carried, stateMarks)],
@@ -114,18 +119,15 @@ export function pullBackLoop(
 }
 
 /** The number of iterations, and each carried value as it was before each of them. */
-function recordHistory(
-  b: Builder,
-  { inputs, outputs, attrs: given }: Application,
-): { count: Operand; history: readonly Operand[] } {
-  const attrs = given as LoopAttrs;
-  const { limit, carried, scanned, captured } = loopInputs(inputs, attrs);
-  checkShapesAreKept(b, attrs, inputs);
+function recordHistory(b: Builder, application: Application): { count: Operand; history: readonly Operand[] } {
+  const attrs = application.attrs as LoopAttrs;
+  const { limit, carried, scanned, captured } = loopInputs(application.inputs, attrs);
+  checkShapesAreKept(b, attrs, application.inputs);
   const zero = b.scalar(0, 'int32');
   const results = loop(b, {
     limit,
     carried: [...carried, zero],
-    types: [...outputs.slice(0, carried.length), zero],
+    types: [...stateTypes(b, application), zero],
     scanned,
     reverse: attrs.reverse,
     test: sameTest(attrs, captured),
