@@ -6,6 +6,7 @@ export * from './api/contexts.js';
 export * from './api/elementwise/index.js';
 export * from './api/files/index.js';
 export * from './api/image/index.js';
+export * from './api/inspect.js';
 export * from './api/linalg/index.js';
 export * from './api/nn/index.js';
 export * from './api/plugins/index.js';

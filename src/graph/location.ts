@@ -11,7 +11,8 @@ export interface SourceLine {
 /** Where a node came from: the user's source line, or its name in the file that it was loaded from. */
 export type Location = SourceLine | { readonly node: string };
 
-const LIBRARY = new URL('..', import.meta.url).href;
+/** The command line is no more the user's code than the rest. */
+const LIBRARY = new URL('../..', import.meta.url).href;
 const FRAME = /^\s+at (?:async )?(?:.*? \()?(.+?):(\d+):(\d+)\)?$/;
 // Capturing costs about a microsecond a frame, and the caller is nearly always among the first few.
 const DEPTHS = [5, 60];

@@ -59,7 +59,7 @@ export function describeAttrs({ definition, attrs }: Node): [string, string][] {
     });
 }
 
-function formatAttr({ kind, list }: AttrSpec, value: AttrValue): string {
+export function formatAttr({ kind, list }: AttrSpec, value: AttrValue): string {
   const format = (item: AttrValue): string => {
     if (item instanceof Uint8Array) return digest(item);
     if (kind === 'string') return JSON.stringify(item);

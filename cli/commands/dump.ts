@@ -1,0 +1,93 @@
+import { type Format, type Graph, type PassReport, serialize, summarize } from '../../src/index.js';
+import { formatType } from '../arguments.js';
+import { UsageError } from '../failures.js';
+import { optimized } from '../optimize.js';
+import { openTyped, type SourceOptions } from '../source.js';
+import { counted, formatBytes, print, printJson, printTable, styled } from '../terminal.js';
+
+interface DumpOptions extends SourceOptions {
+  readonly optimize?: boolean;
+  readonly passes?: boolean;
+  readonly locations?: boolean;
+  readonly summary?: boolean;
+  readonly format?: string;
+  readonly json?: boolean;
+}
+
+interface Step {
+  readonly pass: string;
+  readonly milliseconds: number;
+  readonly nodes: number;
+}
+
+export default async function dump(path: string, options: DumpOptions): Promise<void> {
+  const { graph } = await openTyped(path, options);
+  if (options.summary || options.json) return dumpSummary(graph, options);
+  if (options.passes) return dumpPasses(graph, options);
+  print(textOf(options.optimize ? optimized(graph) : graph, options));
+}
+
+function textOf(graph: Graph, { format, locations }: DumpOptions): string {
+  if (format === undefined) return graph.toString({ locations });
+  const content = serialize(graph, format === 'graphdef' ? 'graphdef-text' : (format as Format));
+  if (typeof content === 'string') return content.trimEnd();
+  throw new UsageError(`${format} is not a text format`, 'write it to a file with tracegraph export');
+}
+
+const stepOf = ({ pass, milliseconds, graph }: PassReport): Step => ({
+  pass,
+  milliseconds,
+  nodes: summarize(graph).nodes,
+});
+const formatTime = ({ milliseconds }: Step): string => `${milliseconds.toFixed(1)} ms`;
+
+function dumpPasses(graph: Graph, options: DumpOptions): void {
+  let previous = textOf(graph, options);
+  print(styled(`// before any pass: ${counted(summarize(graph).nodes, 'node')}`, 'bold'), '\n', previous);
+  const onPass = (report: PassReport): void => {
+    const [step, text] = [stepOf(report), textOf(report.graph, options)];
+    const outcome = text === previous ? 'no change' : counted(step.nodes, 'node');
+    print('\n', styled(`// after ${step.pass} (${formatTime(step)}): ${outcome}`, text === previous ? 'dim' : 'bold'));
+    if (text !== previous) print(text);
+    previous = text;
+  };
+  optimized(graph, { onPass });
+}
+
+function dumpSummary(original: Graph, { optimize, passes, json }: DumpOptions): void {
+  const steps: Step[] = [];
+  const graph = optimize || passes ? optimized(original, { onPass: (report) => steps.push(stepOf(report)) }) : original;
+  const { name, inputs, outputs } = graph;
+  const summary = summarize(graph);
+  if (json) {
+    printJson({ name, inputs, outputs, ...summary, passes: passes && steps });
+    return;
+  }
+  const { nodes, ops, weights, unsupported } = summary;
+  const size = `${counted(weights.elements, 'weight')} (${formatBytes(weights.bytes)})`;
+  print(styled(name, 'bold'), `: ${counted(nodes, 'node')}, ${size}`);
+  for (const [title, types] of Object.entries({ inputs, outputs })) {
+    printSection(
+      title,
+      Object.entries(types).map(([each, type]) => [each, formatType(type)]),
+    );
+  }
+  printSection(
+    'ops',
+    Object.entries(ops).map(([op, count]) => [op, String(count)]),
+  );
+  printSection(
+    'unsupported ops',
+    unsupported.map((op) => [op]),
+  );
+  if (passes)
+    printSection(
+      'passes',
+      steps.map((step) => [step.pass, formatTime(step), counted(step.nodes, 'node')]),
+    );
+}
+
+function printSection(title: string, rows: readonly (readonly string[])[]): void {
+  print('\n', styled(title, 'bold'));
+  printTable(rows.length > 0 ? rows : [['none']], { indent: '  ' });
+}

@@ -1,0 +1,71 @@
+import {
+  type Graph,
+  loadNpy,
+  type Spec,
+  spec,
+  type Tensor,
+  type TensorData,
+  TracegraphError,
+  tensor,
+} from '../src/index.js';
+import { formatType, parseBindings } from './arguments.js';
+import { Failure, UsageError } from './failures.js';
+import { open, type SourceOptions } from './source.js';
+import { progress } from './terminal.js';
+
+/** An input's value. One that is written as JSON has no dtype of its own, and takes the graph's. */
+type Feed = (wanted?: Spec) => Tensor;
+
+export interface FedGraph {
+  readonly graph: Graph;
+  readonly inputs: Record<string, Tensor>;
+}
+
+/** The graph of a module or a model, with the values that `--input` gives. */
+export async function openFed(path: string, options: SourceOptions): Promise<FedGraph> {
+  const feeds: [string, Feed][] = [];
+  for (const [name, text] of parseBindings('--input', options.input)) feeds.push([name, await readFeed(name, text)]);
+  const { graph } = await open(path, options, new Map(feeds.map(([name, feed]) => [name, typeOf(feed())])));
+  const wanted = graph.inputs;
+  const inputs = Object.fromEntries(feeds.map(([name, feed]) => [name, feed(wanted[name])]));
+  const absent = Object.entries(wanted).filter(([name]) => !Object.hasOwn(inputs, name));
+  // A stranger among the names is more likely a typo, for which the call has a suggestion.
+  if (absent.length > 0 && feeds.every(([name]) => Object.hasOwn(wanted, name))) {
+    const list = absent.map(([name, type]) => `${name} (${formatType(type)})`).join(', ');
+    throw new Failure(`no value is given for ${list}`, `add --input ${absent[0][0]}=FILE.npy`);
+  }
+  return { graph, inputs };
+}
+
+export const typeOf = ({ dtype, shape }: Tensor): Spec => spec(dtype, shape);
+
+async function readFeed(name: string, text: string | undefined): Promise<Feed> {
+  if (text === undefined || /^\w+\[.*\]$/.test(text)) {
+    throw new UsageError(`--input ${name} needs a value`, "name the input, then its value: x=x.npy, or 'x=[[1,2]]'");
+  }
+  if (/^\s*(\[.*|-?[\d.]+(e[+-]?\d+)?|true|false)\s*$/is.test(text) && !/\.npy$/i.test(text))
+    return jsonFeed(name, text);
+  progress(`reading ${text}`);
+  const value = await loadNpy(text);
+  return ({ dtype } = typeOf(value)) => {
+    if (dtype === value.dtype) return value;
+    const reason = `${text} holds ${value.dtype}, but the input ${JSON.stringify(name)} is ${dtype}`;
+    throw new Failure(reason, `in NumPy, save it with .astype('${dtype}')`);
+  };
+}
+
+function jsonFeed(name: string, text: string): Feed {
+  // Integers that a double would round are read as bigints.
+  const revive = (_: string, value: unknown) =>
+    typeof value === 'string' && /^-?\d+$/.test(value) ? BigInt(value) : value;
+  const exact = text.replace(/(?<![\w.+-])-?\d{16,}(?![\w.])/g, '"$&"');
+  return (wanted) => {
+    try {
+      const data: TensorData = JSON.parse(wanted?.dtype.endsWith('int64') ? exact : text, revive);
+      return tensor(data, { dtype: wanted?.dtype });
+    } catch (error) {
+      if (error instanceof TracegraphError) throw error.within(`--input ${name}`);
+      throw new UsageError(`--input ${name} is not valid JSON: ${(error as Error).message}`);
+    }
+  };
+}

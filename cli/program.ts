@@ -1,0 +1,126 @@
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import { emit, note } from './terminal.js';
+
+// Only declarations live here. A command's code, and with it the library, is loaded once the command is chosen.
+
+type Job = () => Promise<void>;
+type Implementation = () => Promise<{ default(argument: never, options: never): void | Promise<void> }>;
+
+const repeatable = (flags: string, description: string): Option =>
+  new Option(flags, description).argParser((value, before: string[] = []) => [...before, value]);
+
+const TYPED_INPUT = "an input's type, as in 'x=float32[batch,784]'; for a model, a bare name cuts in at that tensor";
+
+/** A command that works on a graph. */
+function onSource(name: string, inputFlags = '--input <name=type>', inputHelp = TYPED_INPUT): Command {
+  return new Command(name)
+    .argument('<source>', 'a .ts or .js module, or the path or URI of a model')
+    .addOption(repeatable(`-i, ${inputFlags}`, inputHelp))
+    .addOption(repeatable('--output <name>', 'compute only this output; for a model, any of its tensors'))
+    .option('--fn <name>', "a module's export to use in place of its default one")
+    .option('--signature <name>', "a SavedModel's signature (default: serving_default)")
+    .addOption(repeatable('--limit <name=number>', 'raise a limit on what a model file may ask for'));
+}
+
+const examples = (...lines: string[]): string =>
+  `\nExamples:\n${lines.map((line) => `  tracegraph ${line}`).join('\n')}`;
+
+const exportCommand = onSource('export')
+  .description('write a function or a model in another format')
+  .requiredOption('-o, --out <path>', 'the file, folder or URI to write, or - for stdout')
+  .option('--format <name>', 'graphdef, savedmodel, onnx, mlir-tf or stablehlo (default: by the extension)')
+  .option('--no-optimize', 'write the graph as it was traced or loaded')
+  .addHelpText(
+    'after',
+    examples(
+      "export net.ts -i 'x=float32[batch,784]' -o net.pb",
+      'export saved_model/ -o model.onnx',
+      'export model.pb --input resized --output logits -o gs://models/head.pb',
+    ),
+  );
+
+const dumpCommand = onSource('dump')
+  .description('print a graph, what each pass does to it, or a summary')
+  .option('--optimize', 'show the graph after all passes')
+  .option('--passes', 'show the graph after each pass, with its time')
+  .option('--locations', 'end each line with the source line that it came from')
+  .option('--summary', 'show inputs, outputs, op counts, weights and unsupported ops')
+  .addOption(
+    new Option('--format <name>', 'print as graphdef, mlir-tf or stablehlo text').conflicts([
+      'summary',
+      'json',
+      'locations',
+    ]),
+  )
+  .option('--json', 'print the summary as JSON')
+  .addHelpText(
+    'after',
+    examples(
+      "dump net.ts -i 'x=float32[batch,784]' --locations",
+      'dump model.pb --passes',
+      'dump saved_model/ --summary',
+    ),
+  );
+
+const runCommand = onSource('run', '--input <name=value>', "an input: a .npy file, or JSON as in 'x=[[1,2],[3,4]]'")
+  .description('run a function or a model')
+  .option('-o, --out <folder>', 'write each output there as a .npy file')
+  .option('--device <name>', 'cpu, gpu or cuda (default: cpu)')
+  .option('--no-optimize', 'run the graph as it was traced or loaded')
+  .option('--json', 'print the outputs in full, as JSON')
+  .addHelpText(
+    'after',
+    examples(
+      'run model.pb -i input=digits.npy --output output:0',
+      "run net.ts -i 'x=[[1,2,3]]' --json",
+      'run saved_model/ -i image=cat.npy --device gpu -o results/',
+    ),
+  );
+
+const opsCommand = new Command('ops')
+  .description('list the ops and what each supports, or describe some')
+  .argument('[names...]', 'the ops to describe')
+  .option('--json', 'print as JSON')
+  .addHelpText('after', examples('ops', 'ops Conv2D Cumsum', 'ops --plugin ./my-ops.ts --json'));
+
+const COMMANDS: readonly (readonly [Command, Implementation])[] = [
+  [exportCommand, () => import('./commands/export.js')],
+  [dumpCommand, () => import('./commands/dump.js')],
+  [runCommand, () => import('./commands/run.js')],
+  [opsCommand, () => import('./commands/ops.js')],
+];
+
+/** The job that the arguments ask for. Throws a `CommanderError` after wrong usage, `--help` or `--version`. */
+export function parseArguments(argv: readonly string[]): Job {
+  const program = new Command('tracegraph')
+    .description('Trace TypeScript functions into TensorFlow graphs; print, convert and run them.')
+    .version(createRequire(import.meta.url)('tracegraph/package.json').version)
+    .configureOutput({ writeOut: emit, writeErr: (text) => note(text.trimEnd()) })
+    .exitOverride()
+    .addHelpText(
+      'after',
+      examples(
+        "dump net.ts -i 'x=float32[batch,784]'",
+        'export model.pb -o model.onnx',
+        'run model.pb -i input=digits.npy',
+        'help run',
+      ),
+    );
+  let job: Job = async () => {};
+  for (const [command, implementation] of COMMANDS) {
+    command.addOption(repeatable('--plugin <module>', "install a module's default export as a plugin"));
+    command.action(() => {
+      job = () => perform(command, implementation);
+    });
+    program.addCommand(command.copyInheritedSettings(program));
+  }
+  program.parse(argv);
+  return job;
+}
+
+async function perform(command: Command, implementation: Implementation): Promise<void> {
+  const options = command.opts<{ plugin?: string[] }>();
+  for (const specifier of options.plugin ?? []) await (await import('./modules.js')).installPlugin(specifier);
+  await (await implementation()).default(command.processedArgs[0] as never, options as never);
+}

@@ -1,0 +1,125 @@
+import { compile, Graph, load, type Model, type Spec, type Tensor, trace } from '../src/index.js';
+import { parseBindings, parseLimits, parseType } from './arguments.js';
+import { Failure, UsageError } from './failures.js';
+import { importFile, isModule, thrownBy } from './modules.js';
+import { counted, progress } from './terminal.js';
+
+/** The options of every command that works on a graph. */
+export interface SourceOptions {
+  readonly input?: readonly string[];
+  readonly output?: readonly string[];
+  readonly fn?: string;
+  readonly signature?: string;
+  readonly limit?: readonly string[];
+}
+
+/** The inputs that the user named, in order. One with no type keeps that which the source gives it. */
+export type NamedInputs = ReadonlyMap<string, Spec | undefined>;
+
+export interface Source {
+  readonly graph: Graph;
+  /** If the graph was read from a file. */
+  readonly model?: Model;
+}
+
+type Named = Record<string, Tensor>;
+type UserFunction = ((...args: unknown[]) => unknown) & { signature?: unknown; concrete?(): { graph: Graph } };
+
+/** The graph of a module or a model, for the types that `--input` gives. */
+export async function openTyped(path: string, options: SourceOptions): Promise<Source> {
+  const bindings = [...parseBindings('--input', options.input)];
+  const inputs = new Map(bindings.map(([name, text]) => [name, text === undefined ? undefined : parseType(text)]));
+  const source = await open(path, options, inputs);
+  return { ...source, graph: withTypes(source.graph, inputs) };
+}
+
+/** The graph of a module or a model. The types of `inputs` matter only to a function that states none. */
+export async function open(path: string, options: SourceOptions, inputs: NamedInputs): Promise<Source> {
+  const { fn, signature, limit, output: outputs } = options;
+  if (isModule(path)) {
+    if (signature || limit) throw new UsageError(`--signature and --limit are for models, but ${path} is a module`);
+    const graph = graphOf(path, await exported(path, fn), inputs);
+    return { graph: outputs ? withOutputs(graph, outputs) : graph };
+  }
+  if (fn) throw new UsageError(`--fn is for .ts and .js modules, but ${path} is a model`);
+  progress(`loading ${path}`);
+  const names = inputs.size > 0 ? [...inputs.keys()] : undefined;
+  const model = await load(path, {
+    inputs: names,
+    outputs,
+    limits: parseLimits(limit),
+    ...(signature && { signature }),
+  });
+  return { graph: model.graph, model };
+}
+
+async function exported(path: string, name = 'default'): Promise<UserFunction | Graph> {
+  const exports = await importFile(path);
+  const isUsable = (value: unknown): value is UserFunction | Graph =>
+    typeof value === 'function' || value instanceof Graph;
+  const value = Object.hasOwn(exports, name) ? exports[name] : undefined;
+  if (isUsable(value)) return value;
+  const others = Object.keys(exports).filter((key) => isUsable(exports[key]));
+  const subject = name === 'default' ? 'default export' : `export named ${name}`;
+  throw new Failure(
+    value === undefined ? `${path} has no ${subject}` : `the ${subject} of ${path} is not a function or a graph`,
+    others.length > 0 ? `choose with --fn among ${others.join(', ')}` : 'export a function as its default',
+  );
+}
+
+function graphOf(path: string, value: UserFunction | Graph, inputs: NamedInputs): Graph {
+  if (value instanceof Graph) return value;
+  if ('graph' in value && value.graph instanceof Graph) return value.graph;
+  progress(`tracing ${path}`);
+  try {
+    const declared = value.signature ? value.concrete?.().graph : undefined;
+    // Other names than the signature's own are for its parameters, in order.
+    const isByName = declared && (inputs.size === 0 || [...inputs.keys()].some((name) => name in declared.inputs));
+    return isByName ? declared : traceWith(value, inputs, Object.values(declared?.inputs ?? {}));
+  } catch (error) {
+    throw thrownBy(path, error);
+  }
+}
+
+/** Each input is a parameter; or, if there are several for a function of one parameter, a field of that. */
+function traceWith(f: UserFunction, inputs: NamedInputs, declared: readonly Spec[]): Graph {
+  const names = [...inputs.keys()];
+  const types = [...inputs.values()].map((type, i) => declared[i] ?? type);
+  if (names.length < f.length || types.some((type) => !type)) {
+    throw new UsageError(
+      `the function takes ${counted(f.length, 'parameter')}, but --input describes ${types.filter(Boolean).length}`,
+      'give an --input for each, in order, or give the function a signature with trace()',
+    );
+  }
+  const call = (named: Named) =>
+    f.length === 1 && names.length > 1 ? f(named) : f(...names.map((name) => named[name]));
+  const name = ['', 'default', '_default'].includes(f.name) ? 'main' : f.name;
+  return trace(call, { name }).concrete(Object.fromEntries(names.map((each, i) => [each, types[i]]))).graph;
+}
+
+function withTypes(graph: Graph, inputs: NamedInputs): Graph {
+  const declared = graph.inputs;
+  const changes = [...inputs].filter(([name, type]) => !declared[name] || (type && !isSame(type, declared[name])));
+  if (changes.length === 0) return graph;
+  const types = changes.map(([name, type]) => [name, type ?? missing('input', name, declared)]);
+  return retrace(graph, compile(graph), { ...declared, ...Object.fromEntries(types) });
+}
+
+function withOutputs(graph: Graph, names: readonly string[]): Graph {
+  for (const name of names) if (!Object.hasOwn(graph.outputs, name)) missing('output', name, graph.outputs);
+  const pick = (all: Named): Named => Object.fromEntries(names.map((name) => [name, all[name]]));
+  return retrace(graph, (named) => pick(compile(graph)(named)), graph.inputs);
+}
+
+const isSame = (a: Spec, b: Spec): boolean => JSON.stringify(a) === JSON.stringify(b);
+
+function retrace({ name }: Graph, f: (inputs: Named) => Named, types: Readonly<Record<string, Spec>>): Graph {
+  return trace(f, { name }).concrete(types).graph;
+}
+
+function missing(role: string, name: string, known: object): never {
+  throw new Failure(
+    `there is no ${role} named ${JSON.stringify(name)}`,
+    `the ${role}s are ${Object.keys(known).join(', ')}`,
+  );
+}
