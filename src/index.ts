@@ -15,6 +15,8 @@ export * from './api/reductions/index.js';
 export * from './api/storage.js';
 export * from './api/tensor.js';
 export * from './api/tensor-files.js';
+export * as nn from './api/training/nn.js';
+export * as optim from './api/training/optim.js';
 export * from './api/transforms/index.js';
 export * from './api/tree.js';
 export type { DType, Scalar, TypedArray } from './graph/dtype.js';

@@ -1,0 +1,50 @@
+import type { DType } from '../../graph/dtype.js';
+import { invalid } from '../../graph/errors.js';
+import { checkOptions } from '../../graph/options.js';
+import { elementCount } from '../../graph/shape.js';
+import type { Tensor } from '../../tracing/tensor.js';
+import { truncatedNormal, uniform } from '../random.js';
+
+/** Draws a first weight. Its last axis is the outputs, the one before it the inputs, and any others a window. */
+export type Initializer = (key: Tensor, shape: readonly number[], options?: { readonly dtype?: DType }) => Tensor;
+
+export interface VarianceScalingOptions {
+  readonly scale?: number;
+  /** Which count divides `scale` to give the variance. By default `'in'`. */
+  readonly fan?: 'in' | 'out' | 'average';
+  /** By default `'normal'`, which is truncated at two deviations. */
+  readonly distribution?: 'normal' | 'uniform';
+}
+
+/** The deviation of a standard normal that is cut off at 2. */
+const TRUNCATED_DEVIATION = 0.8796256610342398;
+
+/** An initialiser whose variance falls with the number of a unit's connections. */
+export function varianceScaling(options: VarianceScalingOptions = {}): Initializer {
+  checkOptions('varianceScaling', options, ['scale', 'fan', 'distribution']);
+  const { scale = 1, fan = 'in', distribution = 'normal' } = options;
+  if (!['in', 'out', 'average'].includes(fan)) throw invalid(`fan is 'in', 'out' or 'average', not ${fan}`);
+  if (!['normal', 'uniform'].includes(distribution)) {
+    throw invalid(`distribution is 'normal' or 'uniform', not ${distribution}`);
+  }
+  return (key, shape, given = {}) => {
+    const { dtype } = checkOptions('an initialiser', given, ['dtype']);
+    const window = elementCount(shape.slice(0, -2));
+    const [inputs, outputs] = [shape.at(-2) ?? shape.at(-1) ?? 1, shape.at(-1) ?? 1];
+    const connections = window * { in: inputs, out: outputs, average: (inputs + outputs) / 2 }[fan];
+    const deviation = Math.sqrt(scale / Math.max(connections, 1));
+    if (distribution === 'normal')
+      return truncatedNormal(key, shape, { stddev: deviation / TRUNCATED_DEVIATION, dtype });
+    return uniform(key, shape, { min: -Math.sqrt(3) * deviation, max: Math.sqrt(3) * deviation, dtype });
+  };
+}
+
+/** Variance 2 / (inputs + outputs), for `tanh` and linear layers. */
+export const glorotUniform: Initializer = varianceScaling({ fan: 'average', distribution: 'uniform' });
+export const glorotNormal: Initializer = varianceScaling({ fan: 'average' });
+/** Variance 2 / inputs, for `relu`. */
+export const heUniform: Initializer = varianceScaling({ scale: 2, distribution: 'uniform' });
+export const heNormal: Initializer = varianceScaling({ scale: 2 });
+/** Variance 1 / inputs, for `selu`. */
+export const lecunUniform: Initializer = varianceScaling({ distribution: 'uniform' });
+export const lecunNormal: Initializer = varianceScaling();

@@ -1,0 +1,3 @@
+export * from './clipping.js';
+export * from './optimizers.js';
+export * from './schedules.js';
