@@ -5,6 +5,7 @@ export { compile, type Model, type OptimizeOptions, optimize, verify } from './a
 export * from './api/contexts.js';
 export * from './api/elementwise/index.js';
 export * from './api/files/index.js';
+export * from './api/fourier/index.js';
 export * from './api/image/index.js';
 export * from './api/inspect.js';
 export * from './api/linalg/index.js';

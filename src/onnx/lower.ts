@@ -2,6 +2,7 @@ import type { Graph } from '../graph/graph.js';
 import { fileOutputNames } from '../graph/names.js';
 import type { OpTable } from '../graph/op.js';
 import { replay } from '../graph/replay.js';
+import { lowerComplex } from '../passes/complex/lower.js';
 import { prune } from '../passes/prune.js';
 import { checkSupported } from '../passes/supported.js';
 import { OnnxBuilder } from './builder.js';
@@ -9,12 +10,13 @@ import { encodeModel } from './encode.js';
 import { lowerings } from './lowerings/table.js';
 import type { OnnxGraph } from './model.js';
 
-/** The graph in ONNX's standard operators, with the same inputs and outputs in the same order. */
+/** The graph in ONNX's standard operators, with the same inputs and outputs in the same order. Complex ones are interleaved. */
 export function lowerToOnnx(graph: Graph, ops: OpTable, usesShaders = false): OnnxGraph {
   const live = prune.run(graph, { ops });
   checkSupported(live);
   const onnx = new OnnxBuilder(ops, lowerings, usesShaders);
-  return onnx.graph(live.parameters, (inputs) => replay(onnx, live, inputs));
+  const real = lowerComplex(live, ops);
+  return onnx.graph(real.parameters, (inputs) => replay(onnx, real, inputs));
 }
 
 /** The bytes of an `.onnx` file. */

@@ -3,6 +3,7 @@ export * from './arrays/index.js';
 export * from './control/index.js';
 export * from './core.js';
 export * from './elementwise/index.js';
+export * from './fourier/index.js';
 export * from './image/index.js';
 export * from './linalg/index.js';
 export * from './nn/index.js';

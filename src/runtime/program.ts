@@ -4,6 +4,7 @@ import type { OpTable } from '../graph/op.js';
 import { markLive } from '../onnx/encode.js';
 import { lowerToOnnx } from '../onnx/lower.js';
 import { OnnxGraph, type OnnxValue, type Wire } from '../onnx/model.js';
+import { complexLiteral, interleavedLiteral, isComplex } from '../passes/complex/pairs.js';
 import { checkDevice, Session, type SessionOptions } from './session.js';
 
 /** A graph that is ready to run, on inputs that fit its parameters. */
@@ -17,6 +18,7 @@ export class SessionProgram implements Program {
   readonly session: Session | undefined;
   /** The positions of the inputs that the session reads. */
   readonly #fed: readonly number[];
+  readonly #isComplex: readonly boolean[];
   readonly #outputs: readonly ((inputs: readonly Literal[], computed: readonly Literal[]) => Literal)[];
 
   constructor(graph: Graph, ops: OpTable, options: SessionOptions) {
@@ -30,6 +32,7 @@ export class SessionProgram implements Program {
       const index = computed.push(output) - 1;
       return (_, results) => results[index];
     });
+    this.#isComplex = graph.results.map(({ value }) => isComplex(value));
     const live = new Set<Wire>();
     markLive(new OnnxGraph(inputs, nodes, computed), live);
     this.#fed = inputs.flatMap(({ wire }, i) => (live.has(wire) ? [i] : []));
@@ -38,10 +41,14 @@ export class SessionProgram implements Program {
     this.session = computed.length > 0 ? new Session(new OnnxGraph(fed, nodes, computed), options) : undefined;
   }
 
-  run(inputs: readonly Literal[]): Literal[] {
+  run(args: readonly Literal[]): Literal[] {
+    const inputs = args.map(interleavedLiteral);
     const fed = this.#fed.length === inputs.length ? inputs : this.#fed.map((i) => inputs[i]);
     const computed = this.session?.run(fed) ?? [];
-    return this.#outputs.map((output) => output(inputs, computed));
+    return this.#outputs.map((output, i) => {
+      const result = output(inputs, computed);
+      return this.#isComplex[i] ? complexLiteral(result) : result;
+    });
   }
 
   dispose(): void {

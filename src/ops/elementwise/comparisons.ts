@@ -75,7 +75,8 @@ export const ApproximateEqual = defineOp({
   outputs: { z: 'bool' },
   attrs: { T: attr.type(NUMBERS), tolerance: attr.float(1e-5) },
   elementwise: true,
-  expand: (b, [x, y], { tolerance }) => b.lessEqual(b.abs(b.sub(x, y)), tolerance),
+  expand: (b, [x, y], { tolerance }) =>
+    b.lessEqual(b.op(x.dtype === 'complex64' ? 'ComplexAbs' : 'Abs', [b.sub(x, y)]), tolerance),
 });
 
 export const IsNan = defineOp({

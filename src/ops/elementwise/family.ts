@@ -9,6 +9,7 @@ type Signature = Omit<OpDefinition<{ T: AttrSpec<DType> }>, 'name'>;
 type Vjp = (b: Builder, application: Application<unknown>, cotangents: readonly Operand[]) => Gradients;
 
 export const SIGNED: readonly DType[] = [...INEXACT, ...SIGNED_INTEGERS];
+export const WIDE_FLOATS: readonly DType[] = ['float32', 'float64'];
 
 /** The signature and the inference of an op whose inputs broadcast, and share their dtype with its output. */
 export function mapping(

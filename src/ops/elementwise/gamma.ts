@@ -1,12 +1,10 @@
 import type { Builder } from '../../graph/builder.js';
-import { type DType, FLOATS } from '../../graph/dtype.js';
+import { FLOATS } from '../../graph/dtype.js';
 import { defineOp } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { axesBetween } from '../../graph/shape.js';
-import { computedIn, mapping, slope, unary } from './family.js';
+import { computedIn, mapping, slope, unary, WIDE_FLOATS } from './family.js';
 import { factorial, INFINITY, isOdd, isWhole, NAN, polynomial, sumOf } from './formulas.js';
-
-const WIDE_FLOATS: readonly DType[] = ['float32', 'float64'];
 
 /** The Bernoulli numbers B₂, B₄ and so on. */
 const BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798];

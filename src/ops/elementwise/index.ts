@@ -3,6 +3,7 @@ export * from './arithmetic.js';
 export * from './bitwise.js';
 export * from './casts.js';
 export * from './comparisons.js';
+export * from './complex.js';
 export * from './division.js';
 export * from './erf.js';
 export * from './gamma.js';

@@ -1,0 +1,155 @@
+import type { Builder } from '../../graph/builder.js';
+import type { Operand } from '../../graph/operand.js';
+import { INFINITY, signedAs } from '../../ops/elementwise/formulas.js';
+
+/** The real and the imaginary part of a complex tensor, as floats of one shape. */
+export type Parts = readonly [Operand, Operand];
+
+export type Formula = (b: Builder, ...args: Parts[]) => Parts;
+
+// But for `mul`, the formulas count on float64, in which the square of a float32 neither overflows nor vanishes.
+
+/** Past this, an exponential dwarfs every float32, and its square is still a float64. */
+const SATURATION = 200;
+
+/** The plain formula, so that `(∞ + 0i)(1 + 0i)` is `∞ + NaN i` as in TensorFlow. */
+export const mul: Formula = (b, [x, y], [u, v]) => [b.sub(b.mul(x, u), b.mul(y, v)), b.add(b.mul(x, v), b.mul(y, u))];
+
+export const conj: Formula = (b, [x, y]) => [x, b.neg(y)];
+
+const neg: Formula = (b, [x, y]) => [b.neg(x), b.neg(y)];
+
+const norm = (b: Builder, [x, y]: Parts): Operand => b.add(b.square(x), b.square(y));
+
+export const modulus = (b: Builder, z: Parts): Operand => b.sqrt(norm(b, z));
+
+export const angle = (b: Builder, [x, y]: Parts): Operand => b.op('Atan2', [y, x]);
+
+/** An infinite radius leaves a part of 0 as it is. */
+const scaled = (b: Builder, radius: Operand, factor: Operand): Operand =>
+  b.mul(b.select(b.equal(factor, 0), 1, radius), factor);
+
+export const polar = (b: Builder, radius: Operand, turn: Operand): Parts => [
+  b.mul(radius, b.op('Cos', [turn])),
+  scaled(b, radius, b.op('Sin', [turn])),
+];
+
+const over = (b: Builder, [x, y]: Parts, divisor: Operand): Parts => [b.div(x, divisor), b.div(y, divisor)];
+
+const div: Formula = (b, z, w) => over(b, mul(b, z, conj(b, w)), norm(b, w));
+
+const sign: Formula = (b, z) => {
+  const radius = modulus(b, z);
+  return [b.op('DivNoNan', [z[0], radius]), b.op('DivNoNan', [z[1], radius])];
+};
+
+const exp: Formula = (b, [x, y]) => polar(b, b.exp(x), y);
+
+const expm1: Formula = (b, [x, y]) => [
+  b.sub(b.mul(b.op('Expm1', [x]), b.op('Cos', [y])), b.mul(b.square(b.op('Sin', [b.mul(y, 0.5)])), 2)),
+  exp(b, [x, y])[1],
+];
+
+const log: Formula = (b, z) => [b.mul(b.log(norm(b, z)), 0.5), angle(b, z)];
+
+const log1p: Formula = (b, [x, y]) => {
+  const [far, turn] = log(b, [b.add(x, 1), y]);
+  const near = b.mul(b.op('Log1p', [b.add(b.mul(x, 2), norm(b, [x, y]))]), 0.5);
+  return [b.select(b.less(b.abs(x), 0.5), near, far), turn];
+};
+
+const sqrt: Formula = (b, [x, y]) => {
+  const larger = b.sqrt(b.mul(b.add(modulus(b, [x, y]), b.abs(x)), 0.5));
+  const smaller = b.select(b.op('IsInf', [y]), INFINITY, b.op('DivNoNan', [b.abs(y), b.mul(larger, 2)]));
+  const isLeft = b.less(x, 0);
+  return [b.select(isLeft, smaller, larger), signedAs(b, b.select(isLeft, larger, smaller), y)];
+};
+
+const pow: Formula = (b, z, [u, v]) => {
+  const [height, turn] = log(b, z);
+  // The logarithm of 0 is infinite, and an exponent's part of 0 must cancel it.
+  const radius = b.exp(b.sub(scaled(b, height, u), b.mul(turn, v)));
+  return polar(b, radius, b.select(b.equal(radius, 0), 0, b.add(scaled(b, height, v), b.mul(turn, u))));
+};
+
+const sigmoid: Formula = (b, [x, y]) => {
+  const [u, v] = exp(b, neg(b, [b.maximum(x, -SATURATION), y]));
+  const divisor: Parts = [b.add(u, 1), v];
+  return over(b, conj(b, divisor), norm(b, divisor));
+};
+
+const sinh: Formula = (b, [x, y]) => [
+  b.mul(b.op('Sinh', [x]), b.op('Cos', [y])),
+  scaled(b, b.op('Cosh', [x]), b.op('Sin', [y])),
+];
+
+const cosh: Formula = (b, [x, y]) => [
+  b.mul(b.op('Cosh', [x]), b.op('Cos', [y])),
+  scaled(b, b.op('Sinh', [x]), b.op('Sin', [y])),
+];
+
+const tanh: Formula = (b, [unbounded, y]) => {
+  const x = b.op('ClipByValue', [unbounded, -SATURATION, SATURATION]);
+  const [rise, cos] = [b.op('Sinh', [x]), b.op('Cos', [y])];
+  return over(b, [b.mul(rise, b.op('Cosh', [x])), b.mul(b.op('Sin', [y]), cos)], norm(b, [rise, cos]));
+};
+
+// The inverse functions are Kahan's, in which the sign of a zero picks the side of a branch cut.
+
+const rootsAroundOne = (b: Builder, [x, y]: Parts): [Parts, Parts] => [
+  sqrt(b, [b.sub(1, x), b.neg(y)]),
+  sqrt(b, [b.add(x, 1), y]),
+];
+
+const asin: Formula = (b, z) => {
+  const [below, above] = rootsAroundOne(b, z);
+  return [angle(b, [mul(b, below, above)[0], z[0]]), b.op('Asinh', [mul(b, conj(b, below), above)[1]])];
+};
+
+const acos: Formula = (b, z) => {
+  const [below, above] = rootsAroundOne(b, z);
+  return [b.mul(angle(b, [above[0], below[0]]), 2), b.op('Asinh', [mul(b, conj(b, above), below)[1]])];
+};
+
+const acosh: Formula = (b, z) => {
+  const [turn, height] = acos(b, z);
+  return [b.abs(height), signedAs(b, turn, z[1])];
+};
+
+const atanh: Formula = (b, z) => {
+  const [[x, y], [u, v]] = [log1p(b, z), log1p(b, neg(b, z))];
+  return [b.mul(b.sub(x, u), 0.5), b.mul(b.sub(y, v), 0.5)];
+};
+
+/** Swapping the parts before and after turns an odd circular function into its hyperbolic twin, and back. */
+const twin =
+  (formula: Formula): Formula =>
+  (b, [x, y]) => {
+    const [u, v] = formula(b, [y, x]);
+    return [v, u];
+  };
+
+/** The functions from complex numbers to complex numbers, by the names of their ops. */
+export const formulas: Readonly<Record<string, Formula>> = {
+  Div: div,
+  Sign: sign,
+  Exp: exp,
+  Expm1: expm1,
+  Log: log,
+  Log1p: log1p,
+  Sqrt: sqrt,
+  Pow: pow,
+  Sigmoid: sigmoid,
+  Sin: twin(sinh),
+  Cos: (b, [x, y]) => cosh(b, [b.neg(y), x]),
+  Tan: twin(tanh),
+  Sinh: sinh,
+  Cosh: cosh,
+  Tanh: tanh,
+  Asin: asin,
+  Acos: acos,
+  Atan: twin(atanh),
+  Asinh: twin(asin),
+  Acosh: acosh,
+  Atanh: atanh,
+};

@@ -1,0 +1,74 @@
+import { type Attrs, mapSubgraphs, subgraphsOf } from '../../graph/attrs.js';
+import { Builder } from '../../graph/builder.js';
+import { unimplemented } from '../../graph/errors.js';
+import type { Graph, Node } from '../../graph/graph.js';
+import { GraphBuilder } from '../../graph/graph-builder.js';
+import { Literal } from '../../graph/literal.js';
+import { asList, type Op, type OpTable } from '../../graph/op.js';
+import type { Facts, Operand } from '../../graph/operand.js';
+import { replay, withoutDeadNodes } from '../../graph/replay.js';
+import { interleave, interleavedType, isComplex, Pair, separate } from './pairs.js';
+import { complexRules } from './rules.js';
+
+/**
+ * The graph with no complex tensor in it, for a back end that has none. A complex input or output becomes a float32 one
+ * with a last axis of 2. A graph that has none is returned as it is.
+ */
+export function lowerComplex(graph: Graph, ops: OpTable): Graph {
+  if (!usesComplex(graph)) return graph;
+  const real = new GraphBuilder(graph.name, ops);
+  const args = graph.parameters.map((each) => separate(real, real.parameter(each.name, interleavedType(each)), each));
+  const outputs = replay(new PairingBuilder(real), graph, args);
+  return withoutDeadNodes(real.finish(graph.results.map(({ name }, i) => [name, interleave(real, outputs[i])])));
+}
+
+function usesComplex({ parameters, nodes }: Graph): boolean {
+  return (
+    parameters.some(isComplex) ||
+    nodes.some(({ outputs, attrs }) => outputs.some(isComplex) || subgraphsOf(attrs).some(usesComplex))
+  );
+}
+
+/** Takes ops on complex tensors, and issues them to its parent on their parts. */
+class PairingBuilder extends Builder {
+  readonly #parent: Builder;
+
+  constructor(parent: Builder) {
+    super();
+    this.#parent = parent;
+  }
+
+  get ops(): OpTable {
+    return this.#parent.ops;
+  }
+
+  protected emit(op: Op, inputs: readonly Operand[], attrs: Attrs, original?: Node): readonly Operand[] {
+    const parent = this.#parent;
+    parent.location = this.location;
+    const types = this.infer(op, inputs, attrs);
+    if (![...inputs, ...types].some(isComplex) && !subgraphsOf(attrs).some(usesComplex)) {
+      return original ? parent.copy(original, inputs, attrs) : parent.execute(op, inputs, attrs);
+    }
+    const known = types.map(Literal.fromFacts);
+    if (known.every((literal) => literal !== undefined)) return known;
+    try {
+      return asList(this.#lower(op, inputs, attrs, types)).map((output, i) =>
+        output instanceof Pair ? new Pair(output.parts, types[i].shape, output.interleaved) : output,
+      );
+    } catch (error) {
+      throw original ? this.blame(error, op, inputs) : error;
+    }
+  }
+
+  #lower(op: Op, inputs: readonly Operand[], attrs: Attrs, types: readonly Facts[]): Operand | readonly Operand[] {
+    const parent = this.#parent;
+    const results = complexRules.get(op.name)?.(parent, inputs, attrs, op) ?? op.expand?.(this, inputs, attrs);
+    if (results) return results;
+    if (subgraphsOf(attrs).length === 0) throw unimplemented(`${op.name} cannot be computed for complex64`);
+    // Branches and loops pass their complex values in and out as whole graphs do.
+    const blocks = mapSubgraphs(attrs, (subgraph) => lowerComplex(subgraph, this.ops));
+    const Tout = types.map((type) => interleavedType(type).dtype);
+    const args = inputs.map((input) => interleave(parent, input));
+    return parent.execute(op, args, { ...blocks, Tout }).map((output, i) => separate(parent, output, types[i]));
+  }
+}

@@ -1,0 +1,61 @@
+import type { Builder } from '../../graph/builder.js';
+import { Literal } from '../../graph/literal.js';
+import { type Operand, TypedOperand } from '../../graph/operand.js';
+import type { TensorType } from '../../graph/shape.js';
+import type { Parts } from './algebra.js';
+
+// Between ops a complex tensor is a pair of tensors. Where it enters or leaves a graph it is *interleaved*: one float32
+// tensor with a last axis of 2, which is how complex64 lies in memory.
+
+export const isComplex = ({ dtype }: TensorType): boolean => dtype === 'complex64';
+
+/** A complex tensor, held as two float32 ones. */
+export class Pair extends TypedOperand {
+  readonly parts: Parts;
+  /** The tensor that the parts were taken from, if any. */
+  readonly interleaved: Operand | undefined;
+
+  constructor(parts: Parts, shape = parts[0].shape, interleaved?: Operand) {
+    super({ dtype: 'complex64', shape });
+    this.parts = parts;
+    this.interleaved = interleaved;
+  }
+}
+
+/** The parts of a complex operand, which is a pair or a constant. */
+export function partsOf(z: Operand): Parts {
+  if (z instanceof Pair) return z.parts;
+  const { shape, data } = z as Literal;
+  const part = (offset: number): Literal => {
+    const values = new Float32Array(data.length / 2).map((_, i) => data[2 * i + offset] as number);
+    return new Literal('float32', shape, values, true);
+  };
+  return [part(0), part(1)];
+}
+
+export function interleavedType(type: TensorType): TensorType {
+  return isComplex(type) ? { dtype: 'float32', shape: type.shape && [...type.shape, 2] } : type;
+}
+
+/** The same memory as floats, if it is complex. */
+export function interleavedLiteral(x: Literal): Literal {
+  return isComplex(x) ? new Literal('float32', [...x.shape, 2], x.data, x.anonymous) : x;
+}
+
+/** The same memory as complex numbers. */
+export function complexLiteral({ shape, data }: Literal): Literal {
+  return new Literal('complex64', shape.slice(0, -1), data);
+}
+
+/** A complex operand as one tensor of floats. Any other is left as it is. */
+export function interleave(b: Builder, x: Operand): Operand {
+  if (x instanceof Pair) return x.interleaved ?? b.stack(x.parts, -1);
+  return x instanceof Literal ? interleavedLiteral(x) : x;
+}
+
+/** Undoes `interleave`, for an operand that had this type. */
+export function separate(b: Builder, x: Operand, type: TensorType): Operand {
+  if (!isComplex(type)) return x;
+  const [real, imaginary] = b.execute('Unpack', [x], { num: 2, axis: -1 });
+  return new Pair([real, imaginary], type.shape, x);
+}
