@@ -5,9 +5,9 @@ import type { Location } from '../graph/location.js';
 import { type Application, asList, type Op } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
 import { compatibleShapes, formatType, isStatic } from '../graph/shape.js';
+import { unbroadcast } from '../ops/unbroadcast.js';
 import { pullBackBranches } from './branches.js';
 import { pullBackLoop } from './loops.js';
-import { unbroadcast } from './unbroadcast.js';
 
 /** A derivative for each of some operands. A missing one is zero, and costs nothing. */
 export type Derivatives = readonly (Operand | undefined)[];

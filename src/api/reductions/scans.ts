@@ -27,3 +27,8 @@ export function cumsum(x: Tensor, options: CumulativeOptions = {}): Tensor {
 export function cumprod(x: Tensor, options: CumulativeOptions = {}): Tensor {
   return accumulate('cumprod', 'Cumprod', x, options);
 }
+
+/** The running `logSumExp` along an axis. With `exclusive`, the first is -∞. */
+export function cumLogSumExp(x: Tensor, options: CumulativeOptions = {}): Tensor {
+  return accumulate('cumLogSumExp', 'CumulativeLogsumexp', x, options);
+}

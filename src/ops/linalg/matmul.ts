@@ -5,7 +5,7 @@ import { invalid } from '../../graph/errors.js';
 import { defineOp, type Inferred } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { broadcastShapes, mayEqual, mergeDims, mergeShapes, type Shape } from '../../graph/shape.js';
-import { conjugate } from '../reductions/conjugate.js';
+import { conj } from '../elementwise/family.js';
 import { alignExamples, matrixShape, sumOverBroadcast } from './matrices.js';
 
 /** `combine` gives the batch axes of the product from those of its factors. */
@@ -44,14 +44,14 @@ export const MatMul = defineOp({
     const times = (left: Operand, right: Operand, transpose_a: boolean, transpose_b: boolean): Operand =>
       b.op('MatMul', [left, right], { transpose_a, transpose_b });
     return [
-      () => (tx ? times(conjugate(b, y), dz, ty, true) : times(dz, conjugate(b, y), false, !ty)),
-      () => (ty ? times(dz, conjugate(b, x), true, tx) : times(conjugate(b, x), dz, !tx, false)),
+      () => (tx ? times(conj(b, y), dz, ty, true) : times(dz, conj(b, y), false, !ty)),
+      () => (ty ? times(dz, conj(b, x), true, tx) : times(conj(b, x), dz, !tx, false)),
     ];
   },
   batch(b, { inputs, batched, attrs }) {
     const transposed = [attrs.transpose_a, attrs.transpose_b];
     // A batched product conjugates what it transposes, and this one does not.
-    const [x, y] = alignExamples(b, inputs, batched).map((z, i) => (transposed[i] ? conjugate(b, z) : z));
+    const [x, y] = alignExamples(b, inputs, batched).map((z, i) => (transposed[i] ? conj(b, z) : z));
     return product(b, x, y, transposed[0], transposed[1]);
   },
 });

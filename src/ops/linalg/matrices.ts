@@ -2,6 +2,7 @@ import type { Builder } from '../../graph/builder.js';
 import { invalid } from '../../graph/errors.js';
 import type { Operand } from '../../graph/operand.js';
 import { axesBetween, type Dim, type Shape } from '../../graph/shape.js';
+import { unbroadcast } from '../unbroadcast.js';
 
 /** The shape of a stack of matrices. */
 export interface MatrixShape {
@@ -29,14 +30,5 @@ export function alignExamples(b: Builder, inputs: readonly Operand[], batched: r
 
 /** Sums the gradient of a stack of matrices over the batch axes along which `x` was broadcast against `other`. */
 export function sumOverBroadcast(b: Builder, dx: Operand, x: Operand, other: Operand): Operand {
-  const added = axesBetween(0, dx.rank - x.rank);
-  const summed = b.sum(dx, added);
-  const mayStretch = axesBetween(0, x.rank - 2).filter((axis) => {
-    const [dim, partner = 1] = [x.dims[axis], other.dims[axis + other.rank - x.rank]];
-    return partner !== 1 && (dim === 1 || dim === null || (typeof dim === 'string' && dim !== partner));
-  });
-  if (mayStretch.every((axis) => x.dims[axis] === 1)) return b.sum(summed, mayStretch, true);
-  const isStretched = b.notEqual(b.shapeOf(x), b.shapeOf(summed));
-  const stretched = b.reshape(b.op('Where', [isStretched]), [-1]);
-  return b.reshapeLike(b.op('Sum', [summed, stretched], { keep_dims: true }), x);
+  return unbroadcast(b, dx, x, [{ dtype: other.dtype, shape: [...other.dims.slice(0, -2), 1, 1] }]);
 }

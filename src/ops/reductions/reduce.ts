@@ -4,7 +4,7 @@ import { FLOATS, isInteger, NUMBERS, REALS } from '../../graph/dtype.js';
 import { type Application, defineOp, type Gradients } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { type Dim, dimProduct, isStatic } from '../../graph/shape.js';
-import { conjugate } from './conjugate.js';
+import { conj } from '../elementwise/family.js';
 import { alignWithInput, asRows, type ReductionAttrs, reducedAxes, reducedCount, reduction } from './family.js';
 
 /** The sum of sizes. A lone symbol survives terms of 0. */
@@ -70,7 +70,7 @@ export const Prod = defineOp({
       const { rows, restore } = asRows(b, x, reducedAxes(x, axes));
       const before = b.op('Cumprod', [rows, 1], { exclusive: true });
       const after = b.op('Cumprod', [rows, 1], { exclusive: true, reverse: true });
-      return b.mul(conjugate(b, restore(b.mul(before, after))), alignWithInput(b, dy, application));
+      return b.mul(conj(b, restore(b.mul(before, after))), alignWithInput(b, dy, application));
     },
   ],
 });
@@ -94,7 +94,7 @@ export const EuclideanNorm = defineOp({
   ...reduction(NUMBERS),
   expand(b, [x, axes], { keep_dims }) {
     const wide = b.cast(x, x.dtype === 'float16' ? 'float32' : x.dtype);
-    const squares = b.op('Sum', [b.mul(wide, conjugate(b, wide)), axes], { keep_dims });
+    const squares = b.op('Sum', [b.mul(wide, conj(b, wide)), axes], { keep_dims });
     return b.cast(b.sqrt(isInteger(x.dtype) ? b.cast(squares, 'float64') : squares), x.dtype);
   },
 });

@@ -1,7 +1,11 @@
 import { type AttrSpec, attr } from '../../graph/attrs.js';
-import { type DType, INDICES, NUMBERS } from '../../graph/dtype.js';
+import type { Builder } from '../../graph/builder.js';
+import { type DType, FLOATS, INDICES, NUMBERS } from '../../graph/dtype.js';
 import { defineOp, type OpDefinition } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
 import { normalizeAxis } from '../../graph/shape.js';
+import { loop } from '../control/loop.js';
+import { conj } from '../elementwise/family.js';
 import { pastBatchAxis } from './family.js';
 
 type Flag = AttrSpec<boolean>;
@@ -27,10 +31,54 @@ function cumulative(dtypes: readonly DType[]): Signature {
   };
 }
 
+/** Combines the slices one at a time, as TensorFlow does: in another order, other partial results would overflow. */
+function scanning(
+  identity: number,
+  combine: (b: Builder, total: Operand, slice: Operand) => Operand,
+): Signature['expand'] {
+  return (b, [x, along], { exclusive, reverse }) => {
+    const axis = normalizeAxis(along.int, x.rank);
+    const slices = b.moveAxis(x, axis, 0);
+    const [, totals] = loop(b, {
+      carried: [b.fill(b.sizes.of(slices).slice(1), identity, x.dtype)],
+      scanned: [slices],
+      reverse,
+      body(inner, [total], [slice]) {
+        const next = combine(inner, total, slice);
+        return [next, exclusive ? total : next];
+      },
+    });
+    return b.moveAxis(b.reshapeLike(totals, slices), 0, axis);
+  };
+}
+
 export const Cumsum = defineOp({
   name: 'Cumsum',
   ...cumulative(NUMBERS),
   vjp: (b, { inputs: [, axis], attrs: { exclusive, reverse } }, [dy]) => [
     () => b.op('Cumsum', [dy, axis], { exclusive, reverse: !reverse }),
   ],
+});
+
+export const Cumprod = defineOp({
+  name: 'Cumprod',
+  ...cumulative(NUMBERS),
+  expand: scanning(1, (b, total, slice) => b.mul(total, slice)),
+  // As in TensorFlow, an element that is 0 gets no gradient.
+  vjp: (b, { inputs: [x, axis], outputs: [y], attrs: { exclusive, reverse } }, [dy]) => [
+    () => b.op('DivNoNan', [b.op(Cumsum, [b.mul(conj(b, y), dy), axis], { exclusive, reverse: !reverse }), conj(b, x)]),
+  ],
+});
+
+export const CumulativeLogsumexp = defineOp({
+  name: 'CumulativeLogsumexp',
+  ...cumulative(FLOATS),
+  expand: scanning(-Infinity, (b, total, slice) => {
+    const larger = b.op('StopGradient', [b.maximum(total, slice)]);
+    const shift = b.select(b.op('IsFinite', [larger]), larger, 0);
+    const weight = b.add(b.exp(b.sub(total, shift)), b.exp(b.sub(slice, shift)));
+    // The logarithm of 0 would make every gradient before it NaN.
+    const isEmpty = b.equal(weight, 0);
+    return b.select(isEmpty, -Infinity, b.add(b.log(b.select(isEmpty, 1, weight)), shift));
+  }),
 });

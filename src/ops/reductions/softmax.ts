@@ -5,7 +5,7 @@ import { invalid } from '../../graph/errors.js';
 import { defineOp, type OpDefinition } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { broadcastShapes, formatShape, mergeDims, mustEqual } from '../../graph/shape.js';
-import { unbroadcast } from './unbroadcast.js';
+import { unbroadcast } from '../unbroadcast.js';
 
 /** The signature, the inference and the batching of an op that normalises the last axis. */
 function normalizer(output: string): Omit<OpDefinition<{ T: AttrSpec<DType> }>, 'name'> {
@@ -67,8 +67,9 @@ export const SoftmaxCrossEntropyWithLogits = defineOp({
     const logP = (): Operand => b.op(LogSoftmax, [stretched(b, logits, labels)]);
     const throughLoss = (slope: Operand): Operand => b.mul(b.expandDims(dLoss, 1), slope);
     return [
-      () => unbroadcast(b, b.add(throughLoss(backprop), softmaxGradient(b, b.exp(logP()), dBackprop)), logits),
-      () => unbroadcast(b, b.neg(b.add(throughLoss(logP()), dBackprop)), labels),
+      () =>
+        unbroadcast(b, b.add(throughLoss(backprop), softmaxGradient(b, b.exp(logP()), dBackprop)), logits, [labels]),
+      () => unbroadcast(b, b.neg(b.add(throughLoss(logP()), dBackprop)), labels, [logits]),
     ];
   },
 });

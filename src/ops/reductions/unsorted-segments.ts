@@ -2,7 +2,7 @@ import type { Builder } from '../../graph/builder.js';
 import { NUMBERS, REALS } from '../../graph/dtype.js';
 import { type Application, defineOp, type Gradients } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
-import { conjugate } from './conjugate.js';
+import { conj } from '../elementwise/family.js';
 import { gatherSegments, unsortedSegments } from './segment-family.js';
 
 /** Tied extremes share the gradient equally. */
@@ -35,7 +35,7 @@ export const UnsortedSegmentProd = defineOp({
       const zeros = b.op('UnsortedSegmentSum', [b.cast(isZero, 'int32'), ids, count]);
       const rest = b.select(b.greater(zeros, 1), 0, b.op('UnsortedSegmentProd', [nonzero, ids, count]));
       const others = b.select(isZero, gatherSegments(b, rest, ids), b.div(gatherSegments(b, y, ids), nonzero));
-      return b.mul(gatherSegments(b, dy, ids), conjugate(b, others));
+      return b.mul(gatherSegments(b, dy, ids), conj(b, others));
     },
   ],
 });

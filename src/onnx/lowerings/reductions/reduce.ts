@@ -1,6 +1,6 @@
 import { type DType, finiteRange, isFloat, type Scalar } from '../../../graph/dtype.js';
 import type { Facts, Operand } from '../../../graph/operand.js';
-import { isKnown } from '../../../graph/shape.js';
+import { axesBetween, dimProduct, isKnown } from '../../../graph/shape.js';
 import { asRows, type ReductionAttrs, reducedAxes } from '../../../ops/reductions/family.js';
 import type { Lowering, OnnxBuilder } from '../../builder.js';
 import type { Lowerings } from '../row.js';
@@ -17,6 +17,38 @@ function reduceNode(onnx: OnnxBuilder, opType: string, x: Operand, axes: Operand
 function native(opType: string): Reduction {
   return (onnx, [x, axes], { keep_dims }, [y]) => reduceNode(onnx, opType, x, axes, keep_dims, y);
 }
+
+/** The kernels add one term after another, so float32 loses digits over more terms than this. */
+const LONGEST_RUN = 4096;
+
+/** How many terms go into each sum, if that is known. */
+function runLength(x: Operand, axes: Operand): number | undefined {
+  const length = axes.knownInts && x.shape ? dimProduct(reducedAxes(x, axes).map((axis) => x.dims[axis])) : null;
+  return isKnown(length) ? length : undefined;
+}
+
+/** Sums an axis in blocks, or whole if it is short enough. The result keeps the rank. */
+function sumBlocks(onnx: OnnxBuilder, x: Operand, axis: number, size: number): Operand {
+  if (size <= LONGEST_RUN) return onnx.sum(x, [axis], true);
+  // A block that divides the axis saves padding it.
+  const block = axesBetween(16, 1025).findLast((length) => size % length === 0) ?? 1024;
+  const count = Math.ceil(size / block);
+  const padded = onnx.op('Pad', [x, x.dims.map((_, i) => [0, i === axis ? count * block - size : 0])]);
+  return onnx.sum(onnx.reshape(padded, onnx.sizes.of(x).toSpliced(axis, 1, count, block)), [axis + 1]);
+}
+
+/** A long sum is a sum of short ones. One that may or may not be long is kept in float64, which shaders lack. */
+const floatSum: Reduction = (onnx, [x, axes], { keep_dims }, [y]) => {
+  const length = runLength(x, axes);
+  const sumOf = (terms: Operand): Operand => reduceNode(onnx, 'ReduceSum', terms, axes, keep_dims, y);
+  if (length === undefined)
+    return onnx.usesShaders ? sumOf(x) : onnx.convert(sumOf(onnx.convert(x, 'float64')), x.dtype);
+  if (length <= LONGEST_RUN || x.dtype === 'float64') return sumOf(x);
+  const sizeOf = (axis: number): number => x.dims[axis] as number;
+  const longest = reducedAxes(x, axes).reduce((best, axis) => (sizeOf(axis) > sizeOf(best) ? axis : best));
+  const partial = sumBlocks(onnx, onnx.convert(x, 'float32'), longest, sizeOf(longest));
+  return onnx.convert(onnx.op('Sum', [partial, axes], { keep_dims }), x.dtype);
+};
 
 /** Reduces by way of a matrix, each of whose rows `reduceRows` turns into one element. */
 function byRows(reduceRows: (onnx: OnnxBuilder, rows: Operand) => Operand): Reduction {
@@ -59,11 +91,11 @@ const anyOf: Reduction = (onnx, [x, axes], { keep_dims }, [y]) =>
   onnx.convert(reduceNode(onnx, 'ReduceSum', onnx.convert(x, 'float32'), axes, keep_dims, y), 'bool');
 
 export const reduce = {
-  Sum: byKind(native('ReduceSum'), integerSum),
-  // The kernel's mean of nothing is 0 rather than NaN, so it serves only where the sizes are known.
+  Sum: byKind(floatSum, integerSum),
+  // The kernel's mean of nothing is 0 rather than NaN, so it serves only for a run of known length.
   Mean(onnx, [x, axes], { keep_dims }, [y]) {
-    const hasElements = (axis: number): boolean => isKnown(x.dims[axis]) && x.dims[axis] > 0;
-    if (!isFloat(x.dtype) || !axes.knownInts || !reducedAxes(x, axes).every(hasElements)) return undefined;
+    const length = runLength(x, axes);
+    if (!isFloat(x.dtype) || !length || length > LONGEST_RUN) return undefined;
     return reduceNode(onnx, 'ReduceMean', x, axes, keep_dims, y);
   },
   Prod: byKind(

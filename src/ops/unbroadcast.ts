@@ -1,15 +1,15 @@
 import type { Builder } from '../graph/builder.js';
 import type { Operand } from '../graph/operand.js';
-import { axesBetween, isKnown, mustEqual } from '../graph/shape.js';
+import { axesBetween, isKnown, mustEqual, type TensorType } from '../graph/shape.js';
 
-/** Sums the gradient of an elementwise op's output over the axes along which `x` was stretched to meet `others`. */
-export function unbroadcast(b: Builder, gradient: Operand, x: Operand, others: readonly Operand[]): Operand {
+/** Sums the gradient of an op's output over the axes along which `x` was stretched to meet `others`. */
+export function unbroadcast(b: Builder, gradient: Operand, x: Operand, others: readonly TensorType[]): Operand {
   if (others.every(({ shape }) => shape?.length === 0)) return gradient;
   if (x.shape?.length === 0) return b.sum(gradient);
   const trimmed = b.sum(gradient, axesBetween(0, gradient.rank - x.rank));
   const mayBeStretched = (axis: number): boolean =>
     !mustEqual(x.dims[axis], trimmed.dims[axis]) &&
-    others.some(({ dims }) => axis - x.rank >= -dims.length && dims.at(axis - x.rank) !== 1);
+    others.some(({ shape }) => !shape || (axis - x.rank >= -shape.length && shape.at(axis - x.rank) !== 1));
   const suspects = axesBetween(0, x.rank).filter(mayBeStretched);
   const stretched = suspects.filter((axis) => x.dims[axis] === 1);
   const doubtful = suspects.filter((axis) => !isKnown(x.dims[axis]));
