@@ -32,13 +32,16 @@ function allRows(b: Builder, x: Operand): Operand {
   return b.reshape(x, [b.sizes.product(sizes.slice(0, -1)), sizes[x.rank - 1]]);
 }
 
-const adjoints = { adj_x: attr.bool(false), adj_y: attr.bool(false) };
+const off = attr.bool(false);
+
+// The `grad_` attributes tell some accelerators that a factor is a gradient, and do not change the result.
+const adjoints = { adj_x: off, adj_y: off, grad_x: off, grad_y: off };
 
 export const MatMul = defineOp({
   name: 'MatMul',
   inputs: { a: { type: 'T', rank: 2 }, b: { type: 'T', rank: 2 } },
   outputs: { product: 'T' },
-  attrs: { transpose_a: attr.bool(false), transpose_b: attr.bool(false), T: attr.type(NUMBERS) },
+  attrs: { transpose_a: off, transpose_b: off, T: attr.type(NUMBERS), grad_a: off, grad_b: off },
   infer: (factors, { transpose_a, transpose_b }) => inferProduct(factors, [transpose_a, transpose_b], () => []),
   vjp(b, { inputs: [x, y], attrs: { transpose_a: tx, transpose_b: ty } }, [dz]) {
     const times = (left: Operand, right: Operand, transpose_a: boolean, transpose_b: boolean): Operand =>

@@ -1,4 +1,5 @@
 import { type DType, finiteRange, isFloat, type Scalar } from '../../../graph/dtype.js';
+import { asList } from '../../../graph/op.js';
 import type { Operand } from '../../../graph/operand.js';
 import { mustEqual } from '../../../graph/shape.js';
 import { checkedIds } from '../../../ops/reductions/segment-family.js';
@@ -32,7 +33,7 @@ function scatterRows(reduction: string, initial: Scalar): Lowering<unknown> {
 function keepingNaN(row: Lowering<unknown>): Lowering<unknown> {
   return (onnx, inputs, attrs, outputs) => {
     const [x, ids, count] = inputs;
-    const extremes = row(onnx, inputs, attrs, outputs) as Operand;
+    const [extremes] = asList(row(onnx, inputs, attrs, outputs) ?? []);
     if (!isFloat(x.dtype)) return extremes;
     const nans = onnx.op('UnsortedSegmentSum', [onnx.cast(onnx.notEqual(x, x), 'float32'), ids, count]);
     return onnx.select(onnx.greater(nans, 0), Number.NaN, extremes);
