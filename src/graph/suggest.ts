@@ -10,14 +10,17 @@ export function didYouMean(word: string, candidates: Iterable<string>): string |
   return best === undefined ? undefined : `did you mean ${JSON.stringify(best)}?`;
 }
 
+/** Two neighbours that are swapped count as one edit. */
 function editDistance(a: string, b: string): number {
+  let earlier: number[] = [];
   let previous = Array.from({ length: b.length + 1 }, (_, j) => j);
   for (let i = 0; i < a.length; i++) {
     const row = [i + 1];
     for (let j = 0; j < b.length; j++) {
-      row.push(Math.min(row[j] + 1, previous[j + 1] + 1, previous[j] + (a[i] === b[j] ? 0 : 1)));
+      const swapped = a[i] === b[j - 1] && a[i - 1] === b[j] ? earlier[j - 1] + 1 : Number.POSITIVE_INFINITY;
+      row.push(Math.min(row[j] + 1, previous[j + 1] + 1, previous[j] + (a[i] === b[j] ? 0 : 1), swapped));
     }
-    previous = row;
+    [earlier, previous] = [previous, row];
   }
   return previous[b.length];
 }
