@@ -15,7 +15,8 @@ export const builtinDevices: readonly Device[] = [
   cpu,
   {
     name: 'gpu',
-    executionProviders: ['webgpu'],
+    // In NHWC, its convolution gives wrong numbers for 6, 9, 15, … input channels.
+    executionProviders: [{ name: 'webgpu', preferredLayout: 'NCHW' }],
     needs: 'a GPU with a Vulkan, Metal or Direct3D 12 driver',
   },
   {
