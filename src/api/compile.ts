@@ -40,14 +40,16 @@ export function compile(graph: Graph, options: CompileOptions = {}): Model {
   checkGraph('compile', graph);
   checkCompileOptions(checkOptions('compile', options, COMPILE_OPTIONS));
   const compiled = new Compiled(graph, { ...options });
-  const model = (inputs: Readonly<Record<string, Tensor>> = {}): Record<string, Tensor> => {
-    const outputs = compiled.call(namedOperands(graph, inputs));
-    return Object.fromEntries(graph.results.map(({ name }, i) => [name, new Tensor(outputs[i])]));
-  };
+  const model = (inputs: Readonly<Record<string, Tensor>> = {}): Record<string, Tensor> =>
+    namedResults(graph, compiled.call(namedOperands(graph, inputs)));
   return Object.defineProperties(model, { name: { value: graph.name }, graph: { value: graph } }) as Model;
 }
 
-function namedOperands({ parameters }: Graph, inputs: Readonly<Record<string, Tensor>>): Operand[] {
+export function namedResults({ results }: Graph, outputs: readonly Operand[]): Record<string, Tensor> {
+  return Object.fromEntries(results.map(({ name }, i) => [name, new Tensor(outputs[i])]));
+}
+
+export function namedOperands({ parameters }: Graph, inputs: Readonly<Record<string, Tensor>>): Operand[] {
   const names = parameters.map(({ name }) => name);
   const expected = (): string =>
     `the inputs are { ${parameters.map((each) => `${each.name}: ${formatType(each)}`).join(', ')} }`;

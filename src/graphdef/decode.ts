@@ -1,20 +1,27 @@
 import { isUtf8 } from 'node:buffer';
-import { type DescMessage, fromBinary, type MessageShape } from '@bufbuild/protobuf';
+import { type DescMessage, fromBinary, type MessageShape, type Registry } from '@bufbuild/protobuf';
 import { fromText } from '@bufbuild/protobuf/txtpb';
 import { TracegraphError } from '../graph/errors.js';
 import { type GraphDef, GraphDefSchema } from './generated/graph_pb.js';
 
 /** Binary messages are full of control characters, which text never has. */
-function isText(bytes: Uint8Array): boolean {
+export function isText(bytes: Uint8Array): boolean {
   const isControl = (byte: number): boolean => byte < 9 || (byte > 13 && byte < 32);
   return !bytes.some(isControl) && isUtf8(bytes);
 }
 
-/** A message in either of its forms. The bytes in a binary message are views of `bytes`. */
-export function decodeMessage<Schema extends DescMessage>(schema: Schema, bytes: Uint8Array): MessageShape<Schema> {
+/**
+ * A message in either of its forms. The bytes in a binary message are views of `bytes`.
+ * `registry` has the messages that text may spell out inside an `Any`.
+ */
+export function decodeMessage<Schema extends DescMessage>(
+  schema: Schema,
+  bytes: Uint8Array,
+  registry?: Registry,
+): MessageShape<Schema> {
   const asText = isText(bytes);
   try {
-    return asText ? fromText(schema, new TextDecoder().decode(bytes)) : fromBinary(schema, bytes);
+    return asText ? fromText(schema, new TextDecoder().decode(bytes), { registry }) : fromBinary(schema, bytes);
   } catch (cause) {
     const reason = `it is not a ${asText ? 'text' : 'binary'} ${schema.name}, or it is cut short or damaged`;
     throw new TracegraphError('DATA_LOSS', `${reason} (${(cause as Error).message.slice(0, 200)})`, { cause });

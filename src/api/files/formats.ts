@@ -3,6 +3,7 @@ import type { Graph } from '../../graph/graph.js';
 import type { OpTable } from '../../graph/op.js';
 import { didYouMean } from '../../graph/suggest.js';
 import { encodeGraphDef, printGraphDef } from '../../graphdef/encode.js';
+import { encodeSavedModel, SAVED_MODEL_FILE } from '../../graphdef/savedmodel/write.js';
 import { writeGraph } from '../../graphdef/write/graph.js';
 import { writeOnnx } from '../../onnx/lower.js';
 
@@ -15,6 +16,7 @@ export type FormatRow = { readonly extension: string } & (
 export const formats = {
   graphdef: { extension: '.pb', bytes: (graph, ops) => encodeGraphDef(writeGraph(graph, ops).message) },
   'graphdef-text': { extension: '.pbtxt', text: (graph, ops) => printGraphDef(writeGraph(graph, ops).message) },
+  savedmodel: { extension: `/${SAVED_MODEL_FILE}`, bytes: encodeSavedModel },
   onnx: { extension: '.onnx', bytes: (graph, ops) => [writeOnnx(graph, ops)] },
 } as const satisfies Record<string, FormatRow>;
 
@@ -30,8 +32,9 @@ export function formatNamed(name: Format): FormatRow {
   });
 }
 
-/** The format with the longest extension that a path ends in, whatever its letter case. */
+/** The format with the longest extension that a path ends in, whatever its letter case. A folder is a SavedModel. */
 export function formatOfPath(path: string): Format | undefined {
+  if (/(^|[/\\])([^./\\]*|saved_model\.pb)$/.test(path)) return 'savedmodel';
   const matches = NAMES.filter((name) => path.toLowerCase().endsWith(formats[name].extension));
   return matches.sort((a, b) => formats[b].extension.length - formats[a].extension.length)[0];
 }

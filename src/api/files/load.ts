@@ -1,47 +1,58 @@
 import { explaining, invalid } from '../../graph/errors.js';
 import { checkOptions } from '../../graph/options.js';
-import { decodeGraphDef } from '../../graphdef/decode.js';
-import { checkLimit, DEFAULT_LIMITS, type Limits } from '../../graphdef/limits.js';
+import { DEFAULT_LIMITS, type Limits } from '../../graphdef/limits.js';
+import { ModelFiles } from '../../graphdef/model-files.js';
+import { openModel } from '../../graphdef/open.js';
 import { readGraph } from '../../graphdef/read/graph.js';
+import { neededNodes, select } from '../../graphdef/select.js';
 import { COMPILE_OPTIONS, type CompileOptions, checkCompileOptions } from '../../tracing/compiled.js';
 import { currentEnvironment } from '../../tracing/environment.js';
-import { compile, type Model } from '../compile.js';
+import { describeValue } from '../../tracing/tree.js';
+import { type LoadedModel, loadedModel } from './loaded-model.js';
 
 export interface LoadOptions extends CompileOptions {
-  /** The tensors to feed, as `x` or `x:0`. They may cut in anywhere. By default, the placeholders. */
+  /** Which of the model's signatures to call. Its keys are then the names. By default, `serving_default`. */
+  readonly signature?: string;
+  /** Which of a SavedModel's graphs to read. By default, the only one, or else `['serve']`. */
+  readonly tags?: readonly string[];
+  /** The tensors to feed, as `x`, `x:0` or keys of the signature. They may cut in anywhere. By default, the placeholders. */
   readonly inputs?: readonly string[];
-  /** The tensors to compute. By default, the nodes that nothing uses. */
+  /** The tensors to compute. By default, those of the signature, or else the nodes that nothing uses. */
   readonly outputs?: readonly string[];
   /** Raises or lowers how much a file may ask for. */
   readonly limits?: Partial<Limits>;
 }
 
 /**
- * Reads a model: a GraphDef, binary or text. Only what the outputs need must be supported in order to run it.
+ * Reads a GraphDef, a SavedModel or a TF.js graph model, telling them apart by content. `path` is the file, its
+ * folder, or a folder of numbered versions. Only what the outputs need must be supported in order to run it.
  * @example
  * const model = await load('lenet.pb', { inputs: ['input'], outputs: ['output'] });
  * model({ input }).output;
  */
-export async function load(path: string, options: LoadOptions = {}): Promise<Model> {
-  checkOptions('load', options, ['inputs', 'outputs', 'limits', ...COMPILE_OPTIONS]);
-  const { inputs, outputs, limits: chosenLimits = {}, ...compileOptions } = options;
+export async function load(path: string, options: LoadOptions = {}): Promise<LoadedModel> {
+  if (typeof path !== 'string') throw invalid(`load takes a path or a URI as a string, not ${describeValue(path)}`);
+  checkOptions('load', options, ['signature', 'tags', 'inputs', 'outputs', 'limits', ...COMPILE_OPTIONS]);
+  const { signature, tags, inputs, outputs, limits: chosenLimits = {}, ...compileOptions } = options;
   checkCompileOptions(compileOptions);
-  checkNames('inputs', inputs);
-  checkNames('outputs', outputs);
+  if (signature !== undefined && typeof signature !== 'string') throw invalid('signature takes the name of one');
+  checkNames('tags', tags, 'serve');
+  checkNames('inputs', inputs, 'x');
+  checkNames('outputs', outputs, 'y');
   const limits = resolveLimits(chosenLimits);
   const { ops, filesystems } = currentEnvironment();
-  const { size } = await filesystems.stat(path);
-  explaining(path, () => checkLimit(limits, 'fileBytes', size, 'the number of bytes in the file'));
-  const bytes = await filesystems.read(path);
-  const graph = explaining(path, () =>
-    readGraph(decodeGraphDef(bytes), { name: 'main', ops, inputs, outputs, limits }),
-  );
-  return compile(graph, compileOptions);
+
+  const stored = await openModel(new ModelFiles(filesystems, limits), path, tags);
+  const selection = explaining(path, () => select(stored, { signature, inputs, outputs }));
+  const variables = (await stored.readVariables?.(neededNodes(stored.message, selection))) ?? new Map();
+  const values = new Map([...variables].map(([node, { value }]) => [node, value]));
+  const graph = explaining(path, () => readGraph(stored.message, { name: 'main', ops, ...selection, values, limits }));
+  return loadedModel(graph, [...new Set(variables.values())], [...stored.signatures.keys()], compileOptions);
 }
 
-function checkNames(option: string, names: unknown): void {
+function checkNames(option: string, names: unknown, example: string): void {
   if (names === undefined || (Array.isArray(names) && names.every((name) => typeof name === 'string'))) return;
-  throw invalid(`${option} takes an array of tensor names`, { hint: `write { ${option}: ['x'] }` });
+  throw invalid(`${option} takes an array of names`, { hint: `write { ${option}: ['${example}'] }` });
 }
 
 function resolveLimits(chosen: Partial<Limits>): Limits {

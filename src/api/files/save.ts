@@ -1,13 +1,14 @@
 import { invalid } from '../../graph/errors.js';
 import type { Graph } from '../../graph/graph.js';
 import { checkOptions } from '../../graph/options.js';
+import { writeSavedModel } from '../../graphdef/savedmodel/write.js';
 import { currentEnvironment } from '../../tracing/environment.js';
 import { describeValue } from '../../tracing/tree.js';
 import { checkGraph } from '../compile.js';
 import { type Format, formatNamed, formatOfPath, type TextFormat, unknownExtension } from './formats.js';
 
 export interface SaveOptions {
-  /** By default it follows the extension. */
+  /** By default it follows the extension, and a name without one is a SavedModel's folder. */
   readonly format?: Format;
 }
 
@@ -24,10 +25,10 @@ export async function save(graph: Graph, path: string, options: SaveOptions = {}
   const row = formatNamed(format === 'graphdef' && implied === 'graphdef-text' ? implied : format);
   const { ops, filesystems } = currentEnvironment();
   const chunks = 'bytes' in row ? row.bytes(graph, ops) : Array.from(row.text(graph, ops), (text) => Buffer.from(text));
-  await filesystems.write(path, chunks);
+  await (format === 'savedmodel' ? writeSavedModel(filesystems, path, chunks) : filesystems.write(path, chunks));
 }
 
-/** What `save` would write: the text of a text format, and otherwise the bytes. */
+/** What `save` would write: the text of a text format, and otherwise the bytes. For a SavedModel, its one file. */
 export function serialize(graph: Graph, format: TextFormat): string;
 export function serialize(graph: Graph, format: Exclude<Format, TextFormat>): Uint8Array;
 export function serialize(graph: Graph, format: Format): string | Uint8Array;

@@ -1,0 +1,106 @@
+import { explaining, invalid, type TracegraphError } from '../graph/errors.js';
+import { fileError, ignoring, notFound } from '../io/failures.js';
+import type { FileSystems } from '../io/filesystems.js';
+import { childOf, parentOf } from '../io/uri.js';
+import { decodeGraphDef, isText } from './decode.js';
+import { decodeOrRecognize, EXPORT_FROM_KERAS } from './foreign.js';
+import type { GraphDef } from './generated/graph_pb.js';
+import type { ModelFiles } from './model-files.js';
+import { decodeSavedModel, isMetaGraph, openSavedModel } from './savedmodel/read.js';
+import { isTable } from './savedmodel/table.js';
+import type { StoredModel } from './stored.js';
+import { openTfjsModel } from './tfjs/read.js';
+
+/** The files that make a folder a model, in order of preference. */
+const MAIN_FILES = ['saved_model.pb', 'saved_model.pbtxt', 'model.json'];
+const EXPORT_CHECKPOINT = 'restore it in TensorFlow, write a SavedModel, and load that';
+
+/** Opens the model in a file or a folder. The kind of a file follows from its content, whatever its name. */
+export async function openModel(files: ModelFiles, location: string, tags?: readonly string[]): Promise<StoredModel> {
+  const { path, size } = await findMainFile(files.filesystems, location);
+  const bytes = await files.read(path, size);
+  const kind = kindOf(bytes);
+  const decoded = <T>(decode: (bytes: Uint8Array) => T): T => explaining(path, () => decodeOrRecognize(bytes, decode));
+  if (kind === 'SavedModel') {
+    return openSavedModel(
+      files,
+      parentOf(path),
+      decoded((file) => decodeSavedModel(file, tags)),
+    );
+  }
+  const model =
+    kind === 'TF.js model'
+      ? await openTfjsModel(files, path, bytes)
+      : { message: decoded(decodeLoneGraph), signatures: new Map() };
+  if (tags) throw fileError('INVALID_ARGUMENT', path, `only a SavedModel has tags, and this is a ${kind}`);
+  return model;
+}
+
+function kindOf(bytes: Uint8Array): 'SavedModel' | 'TF.js model' | 'GraphDef' {
+  // A SavedModel starts with its version, which is a number, where a GraphDef has a node.
+  if (!isText(bytes)) return bytes[0] === 0x08 && bytes[1] === 1 ? 'SavedModel' : 'GraphDef';
+  const start = new TextDecoder().decode(bytes.subarray(0, 2 ** 16));
+  const first = /^[^\S\n\r]*([^#\s].*)/m.exec(start)?.[1] ?? '';
+  if (/^(saved_model_schema_version|meta_graphs)\b/.test(first)) return 'SavedModel';
+  return /^([{[]|\/[/*])/.test(first) ? 'TF.js model' : 'GraphDef';
+}
+
+function decodeLoneGraph(bytes: Uint8Array): GraphDef {
+  try {
+    return decodeGraphDef(bytes);
+  } catch (error) {
+    if (isTable(bytes)) {
+      throw invalid("it is a checkpoint's index, which has weights but no graph", {
+        hint: `load the folder that has saved_model.pb; if there is none, ${EXPORT_CHECKPOINT}`,
+      });
+    }
+    throw isMetaGraph(bytes) ? invalid('it is the graph of a training checkpoint', { hint: EXPORT_CHECKPOINT }) : error;
+  }
+}
+
+interface MainFile {
+  readonly path: string;
+  readonly size: number;
+}
+
+async function findMainFile(filesystems: FileSystems, location: string): Promise<MainFile> {
+  const entry = await filesystems.stat(location).catch(ignoring('NOT_FOUND'));
+  if (entry && !entry.isDirectory && !location.endsWith('/')) return { path: location, size: entry.size };
+  if (entry?.isDirectory) return findInFolder(filesystems, location, true);
+  // A web server has files, but no folders.
+  const found = await firstFile(filesystems, location, MAIN_FILES);
+  if (found) return found;
+  throw notFound(location);
+}
+
+async function findInFolder(filesystems: FileSystems, folder: string, mayHoldVersions: boolean): Promise<MainFile> {
+  const names = (await filesystems.list(folder).catch(ignoring('UNIMPLEMENTED', 'PERMISSION_DENIED'))) ?? [];
+  const spelled = MAIN_FILES.map((main) => names.find((name) => name.toLowerCase() === main) ?? main);
+  const found = await firstFile(filesystems, folder, spelled);
+  if (found) return found;
+  const versions = mayHoldVersions ? names.filter((name) => /^\d+$/.test(name)) : [];
+  for (const version of versions.sort((a, b) => Number(BigInt(b) - BigInt(a)))) {
+    const path = childOf(folder, version);
+    if ((await filesystems.stat(path)).isDirectory) return findInFolder(filesystems, path, false);
+  }
+  throw noModelIn(folder, names);
+}
+
+async function firstFile(filesystems: FileSystems, folder: string, names: string[]): Promise<MainFile | undefined> {
+  for (const path of names.map((name) => childOf(folder, name))) {
+    const entry = await filesystems.stat(path).catch(ignoring('NOT_FOUND'));
+    if (entry && !entry.isDirectory) return { path, size: entry.size };
+  }
+  return undefined;
+}
+
+function noModelIn(folder: string, names: readonly string[]): TracegraphError {
+  const holding = (kind: string, hint: string) => fileError('INVALID_ARGUMENT', folder, `it holds ${kind}`, { hint });
+  if (names.includes('model.weights.h5')) return holding('a Keras model', EXPORT_FROM_KERAS);
+  if (names.includes('variables.index')) return holding("a SavedModel's variables", 'load the folder above it');
+  if (names.includes('checkpoint')) return holding('a training checkpoint', EXPORT_CHECKPOINT);
+  const shown = names.length > 10 ? [...names.slice(0, 10), '…'] : names;
+  return fileError('NOT_FOUND', folder, `it has no ${MAIN_FILES.join(', ')} or numbered versions`, {
+    hint: names.length > 0 ? `name the model itself; this folder has ${shown.join(', ')}` : undefined,
+  });
+}

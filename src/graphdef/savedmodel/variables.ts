@@ -1,0 +1,123 @@
+import { fromBinary } from '@bufbuild/protobuf';
+import { attr } from '../../graph/attrs.js';
+import { explaining, TracegraphError } from '../../graph/errors.js';
+import { compatibleShapes, formatType } from '../../graph/shape.js';
+import { fileError } from '../../io/failures.js';
+import type { NodeDef } from '../generated/graph_pb.js';
+import type { SavedObject } from '../generated/objects_pb.js';
+import { type MetaGraphDef, VariableDefSchema } from '../generated/saved_model_pb.js';
+import { type ModelFiles, mapConcurrently } from '../model-files.js';
+import { parseReference } from '../read/body.js';
+import type { Source } from '../read/source.js';
+import type { StoredVariable } from '../stored.js';
+import { findAssignments, type Restoration, restorationOf } from './assignments.js';
+import { Bundle, widthOf } from './bundle.js';
+import { parseSlice } from './slices.js';
+
+const VARIABLE_OPS = new Set(['Variable', 'VariableV2', 'VarHandleOp']);
+const VALUE_SUFFIX = '/.ATTRIBUTES/VARIABLE_VALUE';
+
+export const isVariable = ({ op }: NodeDef): boolean => VARIABLE_OPS.has(op);
+
+/** The variables of a SavedModel's graph, and where their values are. */
+export class Variables {
+  readonly #files: ModelFiles;
+  readonly #folder: string;
+  readonly #source: Source;
+  readonly #objects: readonly SavedObject[];
+  readonly #children = new Map<SavedObject, ReadonlyMap<string, number>>();
+  /** The nodes of TensorFlow 1's trainable variables. */
+  readonly #trainable: ReadonlySet<string>;
+  /** By shared name: several nodes may stand for one variable. */
+  readonly #restorations = new Map<string, Restoration>();
+
+  constructor(files: ModelFiles, folder: string, source: Source, metaGraph: MetaGraphDef) {
+    this.#files = files;
+    this.#folder = folder;
+    this.#source = source;
+    this.#objects = metaGraph.objectGraphDef?.nodes ?? [];
+    this.#trainable = trainableNodes(metaGraph);
+    const nodes = metaGraph.graphDef?.node ?? [];
+    const assignments = findAssignments(nodes, source.library, metaGraph.saverDef?.restoreOpName ?? '');
+    for (const node of nodes.filter(isVariable)) {
+      const value = assignments.get(node.name);
+      const restoration = value && restorationOf(value);
+      if (restoration) this.#restorations.set(this.#sharedName(node), restoration);
+    }
+  }
+
+  isSaved(node: NodeDef): boolean {
+    return this.#restorations.has(this.#sharedName(node));
+  }
+
+  /** Variables of strings are passed over, and so remain nodes that are not supported. */
+  async read(nodes: readonly NodeDef[]): Promise<Map<string, StoredVariable>> {
+    const wanted = nodes.filter((node) => isVariable(node) && widthOf(this.#source.attr(node, 'dtype', attr.type())));
+    const unsaved = wanted.find((node) => !this.isSaved(node));
+    if (unsaved) {
+      throw new TracegraphError('FAILED_PRECONDITION', `the variable ${JSON.stringify(unsaved.name)} was not saved`, {
+        hint: 'to feed its value, name it among the inputs',
+      });
+    }
+    if (wanted.length === 0) return new Map();
+    const bundle = await Bundle.open(this.#files, this.#folder);
+    const distinct = new Map(wanted.map((node) => [this.#sharedName(node), node]));
+    const variables = new Map(
+      await mapConcurrently([...distinct], async ([name, node]) => [name, await this.#restore(bundle, node)] as const),
+    );
+    return new Map(wanted.map((node) => [node.name, variables.get(this.#sharedName(node)) as StoredVariable]));
+  }
+
+  async #restore(bundle: Bundle, node: NodeDef): Promise<StoredVariable> {
+    const { key, slice } = this.#restorations.get(this.#sharedName(node)) as Restoration;
+    const value = await bundle.read(key, slice ? parseSlice(slice) : undefined);
+    const dtype = this.#source.attr(node, 'dtype', attr.type());
+    const stated = this.#source.attr(node, 'shape', attr.shape(null));
+    // The oldest op spells an unknown shape as a scalar's.
+    const shape = node.op === 'Variable' && stated?.length === 0 ? null : stated;
+    if (value.dtype !== dtype || !compatibleShapes(value.shape, shape)) {
+      const types = `${formatType(value)}, but the graph needs ${formatType({ dtype, shape })}`;
+      throw fileError('INVALID_ARGUMENT', this.#folder, `${JSON.stringify(key)} is ${types}`, {
+        hint: 'check that the variables were saved together with this saved_model.pb',
+      });
+    }
+    return { value, ...this.#describe(node, key) };
+  }
+
+  /** In TensorFlow 2, a variable's key is the path of attributes that leads to it from the object that was saved. */
+  #describe(node: NodeDef, key: string): Omit<StoredVariable, 'value'> {
+    if (this.#objects.length === 0) return { name: node.name, isTrainable: this.#trainable.has(node.name) };
+    const path = key.replace(VALUE_SUFFIX, '').split('/');
+    const names = path.map((step) => step.replace(/\.[.S]/g, (escaped) => (escaped === '..' ? '.' : '/')));
+    const found = names.reduce<SavedObject | undefined>((object, name) => this.#child(object, name), this.#objects[0]);
+    if (found?.kind.case !== 'variable') return { name: node.name, isTrainable: true };
+    const { name, trainable } = found.kind.value;
+    return { name: /^(Variable)?$/.test(name) ? names.join('/') : name, isTrainable: trainable };
+  }
+
+  #child(object: SavedObject | undefined, name: string): SavedObject | undefined {
+    if (!object) return undefined;
+    const ids = this.#children.get(object) ?? new Map(object.children.map((each) => [each.localName, each.nodeId]));
+    this.#children.set(object, ids);
+    return this.#objects[ids.get(name) ?? -1];
+  }
+
+  #sharedName(node: NodeDef): string {
+    return explaining(node.name, () => {
+      const [container, name] = ['container', 'shared_name'].map((key) =>
+        this.#source.attr(node, key, attr.string('')),
+      );
+      return `${node.op} ${container} ${name || node.name}`;
+    });
+  }
+}
+
+function trainableNodes({ collectionDef }: MetaGraphDef): Set<string> {
+  const list = collectionDef.trainable_variables?.kind;
+  const encoded = list?.case === 'bytesList' ? list.value.value : [];
+  try {
+    return new Set(encoded.map((bytes) => parseReference(fromBinary(VariableDefSchema, bytes).variableName).node));
+  } catch (cause) {
+    throw new TracegraphError('DATA_LOSS', 'its list of trainable variables is damaged', { cause });
+  }
+}

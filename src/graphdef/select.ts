@@ -1,0 +1,76 @@
+import { TracegraphError } from '../graph/errors.js';
+import { didYouMean } from '../graph/suggest.js';
+import type { GraphDef, NodeDef } from './generated/graph_pb.js';
+import { parseReference, tensorKey } from './read/body.js';
+import { isPlaceholder } from './read/converters.js';
+import type { Signature, StoredModel } from './stored.js';
+
+/** Which part of a model a user asks for. A name is a key of the signature, or else a tensor. */
+export interface Choice {
+  readonly signature?: string;
+  readonly inputs?: readonly string[];
+  readonly outputs?: readonly string[];
+}
+
+interface Named {
+  readonly name: string;
+  readonly tensor: string;
+}
+
+/** A side that is missing is left to the graph's own placeholders, or to the nodes that nothing uses. */
+export interface Selection {
+  readonly inputs?: readonly Named[];
+  readonly outputs?: readonly Named[];
+}
+
+const keyOf = (tensor: string): string => tensorKey(parseReference(tensor));
+
+export function select(model: StoredModel, choice: Choice): Selection {
+  const signature = chooseSignature(model, choice);
+  const side = (role: 'inputs' | 'outputs'): Named[] | undefined => {
+    const keys = signature?.[role];
+    const names = choice[role] ?? (keys?.size ? [...keys.keys()] : undefined);
+    return names?.map((name) => ({ name, tensor: keys?.get(name) ?? name }));
+  };
+  const [inputs, outputs] = [side('inputs'), side('outputs')];
+  if (!inputs || choice.inputs || !choice.outputs) return { inputs, outputs };
+  // Other outputs than the signature's may need other inputs.
+  const nodes = neededNodes(model.message, { inputs, outputs });
+  const read = new Set(
+    [...nodes.flatMap(({ input }) => input), ...(outputs ?? []).map(({ tensor }) => tensor)].map(keyOf),
+  );
+  const unfed = nodes.filter(isPlaceholder).map(({ name }) => ({ name, tensor: name }));
+  return { inputs: [...inputs.filter(({ tensor }) => read.has(keyOf(tensor))), ...unfed], outputs };
+}
+
+/** The nodes between the inputs and the outputs, in the order of the file. */
+export function neededNodes({ node: nodes }: GraphDef, { inputs = [], outputs }: Selection): NodeDef[] {
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const cuts = new Set(inputs.map(({ tensor }) => keyOf(tensor)));
+  const needed = new Set<NodeDef>();
+  const need = (tensor: string): void => {
+    const node = byName.get(parseReference(tensor).node);
+    if (node && !cuts.has(keyOf(tensor))) needed.add(node);
+  };
+  (outputs?.map(({ tensor }) => tensor) ?? [...byName.keys()]).forEach(need);
+  for (const node of needed) node.input.forEach(need);
+  return nodes.filter((node) => needed.has(node));
+}
+
+function chooseSignature({ signatures, usual }: StoredModel, { signature, outputs }: Choice): Signature | undefined {
+  const found = signature === undefined ? usual : signatures.get(signature);
+  if (found || (signature === undefined && (outputs || signatures.size === 0))) return found;
+  const names = [...signatures.keys()];
+  const listed = names.length > 0 ? `its signatures are ${names.join(', ')}` : 'it has none: name inputs and outputs';
+  const payload = { signatures: JSON.stringify(names) };
+  if (signature === undefined) {
+    throw new TracegraphError('INVALID_ARGUMENT', `a signature must be chosen: ${listed}`, {
+      hint: `pass { signature: ${JSON.stringify(names[0])} }, or name inputs and outputs`,
+      payload,
+    });
+  }
+  throw new TracegraphError('NOT_FOUND', `there is no signature named ${JSON.stringify(signature)}; ${listed}`, {
+    hint: didYouMean(signature, names),
+    payload,
+  });
+}

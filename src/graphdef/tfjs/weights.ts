@@ -1,0 +1,47 @@
+import { create } from '@bufbuild/protobuf';
+import { type DType, isComputable } from '../../graph/dtype.js';
+import { float16FromBits } from '../../graph/float16.js';
+import { allocate, encode, Literal } from '../../graph/literal.js';
+import { type TensorProto, TensorProtoSchema } from '../generated/tensor_pb.js';
+import { writeDType, writeShape } from '../types.js';
+import type { StoredWeight } from './shards.js';
+
+/**
+ * A weight as the constant that it was taken from. TF.js stores every integer as int32 and every float as float32, but
+ * its graphs still say what they were, and `declared` is that.
+ */
+export function toTensor(weight: StoredWeight, declared: DType | undefined): TensorProto {
+  const { shape, parts, dtype, stored } = weight;
+  const tensor = (type: DType, content: Pick<TensorProto, 'stringVal'> | Pick<TensorProto, 'tensorContent'>) =>
+    create(TensorProtoSchema, { dtype: writeDType(type), tensorShape: writeShape(shape), ...content });
+  if (stored === 'string' || dtype === 'string') return tensor('string', { stringVal: [...parts] });
+  const target = declared && isComputable(declared) ? declared : dtype;
+  if (stored === target && !weight.affine) return tensor(target, { tensorContent: parts[0] });
+  const widened = widen(Literal.fromBytes(parts[0], stored, shape), weight);
+  const converted =
+    target === dtype ? widened : new Literal(target, shape, encode(unwrap(widened, target), target, shape));
+  return tensor(target, { tensorContent: converted.bytes });
+}
+
+let halves: Float32Array | undefined;
+
+/** Undoes quantisation. */
+function widen(stored: Literal, { dtype, shape, affine }: StoredWeight): Literal {
+  if (stored.dtype === dtype) return stored;
+  const codes = stored.data as Uint16Array;
+  const values = allocate(dtype, shape) as Float32Array;
+  if (affine) {
+    const { min, scale } = affine;
+    const round = dtype === 'int32' ? Math.round : Number;
+    for (let i = 0; i < codes.length; i++) values[i] = round(codes[i] * scale + min);
+  } else {
+    halves ??= Float32Array.from({ length: 2 ** 16 }, (_, bits) => float16FromBits(bits));
+    for (let i = 0; i < codes.length; i++) values[i] = halves[codes[i]];
+  }
+  return new Literal(dtype, shape, values);
+}
+
+/** The upper half of uint32 is stored as negative numbers. */
+function unwrap({ dtype, values }: Literal, target: DType): Literal['values'] {
+  return dtype === 'int32' && target === 'uint32' ? Uint32Array.from(values as Int32Array) : values;
+}
