@@ -3,6 +3,7 @@ import type { Shape } from '../../graph/shape.js';
 import type { NodeDef } from '../generated/graph_pb.js';
 import { textsOf } from '../tensors.js';
 import type { Converter, Converters } from './converter.js';
+import { fusedConverters } from './fused.js';
 import type { Source } from './source.js';
 
 /** The last version of the format in which a placeholder could not be a scalar: no sizes meant any shape. */
@@ -35,6 +36,7 @@ const placeholder: Converter = {
 };
 
 export const converters: Converters = {
+  ...fusedConverters,
   Placeholder: placeholder,
   PlaceholderV2: placeholder,
   NoOp: { arity: 0, convert: () => [] },
