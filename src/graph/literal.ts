@@ -127,7 +127,9 @@ export function encode(values: ArrayLike<Scalar>, dtype: DType, shape: readonly 
     throw invalid(`${formatType({ dtype, shape })} takes ${needed} values, but there are ${values.length}`);
   }
   const data = allocate(dtype, shape);
-  if (values.constructor === data.constructor && dtype !== 'float16' && dtype !== 'bool') {
+  const isOwnKind = values instanceof data.constructor && dtype !== 'bool';
+  const holdsAny = isInexact(dtype) && ArrayBuffer.isView(values) && typeof values[0] === 'number';
+  if ((isOwnKind || holdsAny) && dtype !== 'float16') {
     (data as Float32Array).set(values as Float32Array);
     return data;
   }

@@ -10,6 +10,8 @@ test.each([
   [[true, false], {}, 'bool', [2], new Uint8Array([1, 0])],
   [[2n ** 62n], {}, 'int64', [1], new BigInt64Array([2n ** 62n])],
   [new Int16Array([1, 2, 3, 4]), { shape: [2, 2] }, 'int16', [2, 2], new Int16Array([1, 2, 3, 4])],
+  [Buffer.from([1, 255]), {}, 'uint8', [2], new Uint8Array([1, 255])],
+  [new Uint8Array([1, 255]), { dtype: 'float32' }, 'float32', [2], new Float32Array([1, 255])],
   [[0.1, 65520], { dtype: 'float16' }, 'float16', [2], new Float32Array([0.0999755859375, Infinity])],
   [[1, 2, 3, 4], { dtype: 'complex64' }, 'complex64', [2], new Float32Array([1, 2, 3, 4])],
   [[[], []], {}, 'float32', [2, 0], new Float32Array(0)],
