@@ -1,2 +1,3 @@
+export * as linalg from './algebra.js';
 export * from './einsum.js';
 export * from './products.js';

@@ -1,5 +1,7 @@
 import { invalid } from '../../graph/errors.js';
+import type { Operand } from '../../graph/operand.js';
 import { checkOptions } from '../../graph/options.js';
+import { provablyEqual } from '../../graph/shape.js';
 import { apply, build, operandOf } from '../../tracing/apply.js';
 import type { Tensor } from '../../tracing/tensor.js';
 
@@ -54,4 +56,19 @@ export function outer(a: Tensor, b: Tensor): Tensor {
   return build((builder) =>
     builder.mul(builder.reshape(operandOf(a), [-1, 1]), builder.reshape(operandOf(b), [1, -1])),
   );
+}
+
+/**
+ * The cross products of the 3-vectors along the last axis. The other axes broadcast.
+ * @example cross(tensor([1, 0, 0]), tensor([0, 1, 0])); // [0, 0, 1]
+ */
+export function cross(a: Tensor, b: Tensor): Tensor {
+  const [x, y] = [operandOf(a), operandOf(b)];
+  return build((builder) => {
+    const stretch = (z: Operand, other: Operand): Operand =>
+      provablyEqual(z.shape, other.shape) || other.rank <= 1
+        ? z
+        : builder.mul(z, builder.fill(builder.sizes.of(other).with(-1, 1), 1, z.dtype));
+    return builder.op('Cross', [stretch(x, y), stretch(y, x)]);
+  });
 }

@@ -1,2 +1,6 @@
 export * from './einsum.js';
+export * from './factorizations.js';
 export * from './matmul.js';
+export * from './solvers.js';
+export * from './sparse.js';
+export * from './spectra.js';
