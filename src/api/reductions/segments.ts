@@ -2,7 +2,7 @@ import { isInexact } from '../../graph/dtype.js';
 import { invalid } from '../../graph/errors.js';
 import { checkOptions } from '../../graph/options.js';
 import { withTrailingAxes } from '../../ops/reductions/segment-family.js';
-import { apply, build, operandOf, type SizeLike, toInput } from '../../tracing/apply.js';
+import { apply, build, operandOf, type SizeLike, type TensorLike, toInput } from '../../tracing/apply.js';
 import type { Tensor } from '../../tracing/tensor.js';
 
 /**
@@ -55,4 +55,20 @@ export interface BincountOptions {
 export function bincount(values: Tensor, count: SizeLike, options: BincountOptions = {}): Tensor {
   const { weights } = checkOptions('bincount', options, ['weights']);
   return apply('Bincount', [values, count, weights ?? []], weights ? {} : { T: 'int32' });
+}
+
+export interface HistogramOptions {
+  /** Where the first bin starts and the last one ends. */
+  readonly range: readonly [TensorLike, TensorLike];
+}
+
+/**
+ * The int32 number of values in each of `count` equal bins. A value outside the range goes to the nearest bin, and NaN
+ * is an error.
+ * @example histogram(tensor([0, 1, 3]), 2, { range: [0, 4] }); // [2, 1]
+ */
+export function histogram(values: Tensor, count: SizeLike, options: HistogramOptions): Tensor {
+  const { range } = checkOptions('histogram', options, ['range']);
+  if (!Array.isArray(range)) throw invalid('histogram needs a range', { hint: 'pass { range: [low, high] }' });
+  return apply('HistogramFixedWidth', [values, range, count]);
 }

@@ -51,6 +51,17 @@ function sortedSegments(name: string, dtypes: readonly DType[], combine: Combine
   });
 }
 
+/** The newer form, which is told how many segments there are. */
+function countedSegments(name: string, dtypes: readonly DType[], combine: Combine): Op {
+  return defineOp({
+    name,
+    inputs: { data: 'T', segment_ids: { type: 'Tindices', rank: 1 }, num_segments: { type: 'Tnumsegments', rank: 0 } },
+    outputs: { output: 'T' },
+    attrs: { T: attr.type(dtypes), Tindices: attr.type(INDICES), Tnumsegments: attr.type(INDICES, 'int32') },
+    expand: (b, [data, ids, count]) => combineSorted(b, combine, data, ids, count),
+  });
+}
+
 /** An op that combines the rows which `indices` picks. */
 function sparseSegments(name: string, dtypes: readonly DType[], combine: Combine, counted = false): Op {
   const countType: AttrSpecs = counted ? { Tnumsegments: attr.type(INDICES, 'int32') } : {};
@@ -68,8 +79,30 @@ function sparseSegments(name: string, dtypes: readonly DType[], combine: Combine
       Tidx: attr.type(INDICES, 'int32'),
       ...countType,
       Tsegmentids: attr.type(INDICES, 'int32'),
+      sparse_gradient: attr.bool(false),
     },
     expand: (b, [data, indices, ids, count]) => combineSorted(b, combine, b.gather(data, indices), ids, count),
+  });
+}
+
+/** The gradient of such an op as TensorFlow's graphs hold it: each picked row gets a share of its segment's. */
+function sparseGradient(name: string, divisor?: (b: Builder, lengths: Operand) => Operand): Op {
+  return defineOp({
+    name,
+    inputs: {
+      grad: 'T',
+      indices: { type: 'Tidx', rank: 1 },
+      segment_ids: { type: 'Tsegmentids', rank: 1 },
+      output_dim0: { type: 'int32', rank: 0 },
+    },
+    outputs: { output: 'T' },
+    attrs: { T: attr.type(FLOATS), Tidx: attr.type(INDICES, 'int32'), Tsegmentids: attr.type(INDICES, 'int32') },
+    expand(b, [dy, indices, ids, height]) {
+      const count = b.sizes.scalarLike(b.sizes.at(dy, 0), ids);
+      const shares = divisor ? b.div(dy, divisor(b, divisors(b, dy, ids, count))) : dy;
+      const rows = b.check(indices, b.greaterEqual(indices, 0), 'an index is negative');
+      return sum(b, b.gather(shares, ids), rows, height);
+    },
   });
 }
 
@@ -78,6 +111,19 @@ export const SegmentProd = sortedSegments('SegmentProd', NUMBERS, product);
 export const SegmentMean = sortedSegments('SegmentMean', NUMBERS, mean);
 export const SegmentMax = sortedSegments('SegmentMax', REALS, extreme('UnsortedSegmentMax', -Infinity));
 export const SegmentMin = sortedSegments('SegmentMin', REALS, extreme('UnsortedSegmentMin', Infinity));
+
+export const SegmentSumV2 = countedSegments('SegmentSumV2', NUMBERS, sum);
+export const SegmentProdV2 = countedSegments('SegmentProdV2', NUMBERS, product);
+export const SegmentMaxV2 = countedSegments('SegmentMaxV2', REALS, (b, ...inputs) =>
+  b.op('UnsortedSegmentMax', inputs),
+);
+export const SegmentMinV2 = countedSegments('SegmentMinV2', REALS, (b, ...inputs) =>
+  b.op('UnsortedSegmentMin', inputs),
+);
+
+export const SparseSegmentSumGrad = sparseGradient('SparseSegmentSumGrad');
+export const SparseSegmentMeanGrad = sparseGradient('SparseSegmentMeanGrad', (_, count) => count);
+export const SparseSegmentSqrtNGrad = sparseGradient('SparseSegmentSqrtNGrad', (b, count) => b.sqrt(count));
 
 export const SparseSegmentSum = sparseSegments('SparseSegmentSum', REALS, sum);
 export const SparseSegmentMean = sparseSegments('SparseSegmentMean', FLOATS, mean);
