@@ -1,24 +1,60 @@
 import { isFloat } from '../../graph/dtype.js';
 import type { Facts, Operand } from '../../graph/operand.js';
+import { isKnown, mustEqual } from '../../graph/shape.js';
 import { transposeMatrices } from '../../ops/linalg/matrices.js';
-import type { OnnxBuilder } from '../builder.js';
+import type { Lowering, OnnxBuilder } from '../builder.js';
+import { unlessEmpty } from './empty.js';
 import { type Lowerings, widen } from './row.js';
 
 const NARROW_INTEGERS = { int8: 'int32', int16: 'int32', uint8: 'int32', uint16: 'int32' } as const;
 
-function product(onnx: OnnxBuilder, inputs: readonly Operand[], transposed: readonly boolean[], z: Facts): Operand {
+/** Whether each factor is transposed first. */
+type Transposes = readonly [boolean, boolean];
+
+const oriented = (onnx: OnnxBuilder, inputs: readonly Operand[], transposed: Transposes): Operand[] =>
+  inputs.map((x, i) => (transposed[i] ? transposeMatrices(onnx, x) : x));
+
+/** Whether a product with an inner size of 0 might have more batch axes, or longer ones, than its left factor. */
+function mayStretchEmpty(x: Operand, y: Operand): boolean {
+  if (y.rank === 2 || isKnown(x.dims.at(-1)) || isKnown(y.dims.at(-2))) return false;
+  const mayStretch = (dim: Operand['dims'][number], axis: number): boolean => {
+    const own = x.dims[axis + x.rank - y.rank];
+    return dim !== 1 && !mustEqual(own, dim) && (own === 1 || !isKnown(own));
+  };
+  return y.rank > x.rank || y.dims.slice(0, -2).some(mayStretch);
+}
+
+function multiply(
+  onnx: OnnxBuilder,
+  inputs: readonly Operand[],
+  transposed: Transposes,
+  [z]: readonly Facts[],
+): Operand {
   if (isFloat(z.dtype) && z.shape?.length === 2 && transposed.includes(true)) {
     return onnx.node('Gemm', inputs, { transA: Number(transposed[0]), transB: Number(transposed[1]) }, z);
   }
-  const factors = inputs.map((x, i) => (transposed[i] ? transposeMatrices(onnx, x) : x));
-  return onnx.node('MatMul', factors, {}, z);
+  const [x, y] = oriented(onnx, inputs, transposed);
+  if (onnx.usesShaders || !mayStretchEmpty(x, y)) return onnx.node('MatMul', [x, y], {}, z);
+  // The kernel gives such a product the batch axes of its left factor alone.
+  const batch = onnx.node('Shape', [y], { end: -2 }, { dtype: 'int64' });
+  const shape = onnx.node('Concat', [batch, onnx.int64([1, 1])], { axis: 0 });
+  return onnx.node('Expand', [onnx.node('MatMul', [x, y]), shape], {}, z);
 }
 
+/** The zeros that a product with an inner size of 0 is. */
+function emptyProduct(onnx: OnnxBuilder, inputs: readonly Operand[], transposed: Transposes): Operand {
+  const [x, y] = oriented(onnx, inputs, transposed);
+  const rows = onnx.check(x, onnx.sizes.equal(onnx.sizes.at(y, -2), 0), 'the inner sizes differ');
+  const zeros = (like: Operand, inner: number): Operand => onnx.fill(onnx.sizes.of(like).with(inner, 1), 0, x.dtype);
+  return onnx.add(zeros(rows, -1), zeros(y, -2));
+}
+
+const product: Lowering<Transposes> = widen(
+  NARROW_INTEGERS,
+  unlessEmpty(multiply, emptyProduct, (_, [transposeX]) => [transposeX ? -2 : -1]),
+);
+
 export const linalg = {
-  MatMul: widen(NARROW_INTEGERS, (onnx, inputs, { transpose_a, transpose_b }, [z]) =>
-    product(onnx, inputs, [transpose_a, transpose_b], z),
-  ),
-  BatchMatMulV2: widen(NARROW_INTEGERS, (onnx, inputs, { adj_x, adj_y }, [z]) =>
-    product(onnx, inputs, [adj_x, adj_y], z),
-  ),
+  MatMul: (onnx, inputs, { transpose_a, transpose_b }, z) => product(onnx, inputs, [transpose_a, transpose_b], z),
+  BatchMatMulV2: (onnx, inputs, { adj_x, adj_y }, z) => product(onnx, inputs, [adj_x, adj_y], z),
 } satisfies Lowerings;

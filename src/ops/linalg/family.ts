@@ -13,12 +13,12 @@ import { matrixShape } from './matrices.js';
 export const T: AttrSpec<DType> = attr.type(INEXACT);
 
 /** Such an op already takes stacks of matrices, so the examples are one more axis of the stack. */
-export function batchStacks<A extends object>(b: Builder, application: BatchedApplication<A>): readonly Operand[] {
+export function batchStacks(b: Builder, application: BatchedApplication): readonly Operand[] {
   const { op, inputs, attrs } = application;
   return b.execute(
     op,
     inputs.map((_, i) => examplesOf(b, application, i)),
-    { ...attrs } as object as Record<string, never>,
+    attrs,
   );
 }
 

@@ -3,6 +3,7 @@ import type { Facts, Operand } from '../../../graph/operand.js';
 import { axesBetween, dimProduct, isKnown } from '../../../graph/shape.js';
 import { asRows, type ReductionAttrs, reducedAxes } from '../../../ops/reductions/family.js';
 import type { Lowering, OnnxBuilder } from '../../builder.js';
+import { unlessEmpty } from '../empty.js';
 import type { Lowerings } from '../row.js';
 
 type Reduction = Lowering<ReductionAttrs>;
@@ -87,6 +88,12 @@ function keepingNaN(opType: string): Reduction {
   };
 }
 
+function floatExtreme(opType: string, ofNothing: number): Reduction {
+  return unlessEmpty(keepingNaN(opType), (onnx, ...rest) =>
+    onnx.add(native('ReduceSum')(onnx, ...rest) as Operand, ofNothing),
+  );
+}
+
 const anyOf: Reduction = (onnx, [x, axes], { keep_dims }, [y]) =>
   onnx.convert(reduceNode(onnx, 'ReduceSum', onnx.convert(x, 'float32'), axes, keep_dims, y), 'bool');
 
@@ -103,11 +110,11 @@ export const reduce = {
     scattered('mul', () => 1),
   ),
   Max: byKind(
-    keepingNaN('ReduceMax'),
+    floatExtreme('ReduceMax', -Infinity),
     scattered('max', (dtype) => finiteRange(dtype)[0]),
   ),
   Min: byKind(
-    keepingNaN('ReduceMin'),
+    floatExtreme('ReduceMin', Infinity),
     scattered('min', (dtype) => finiteRange(dtype)[1]),
   ),
   Any: anyOf,

@@ -1,3 +1,5 @@
+import type { Lowering } from '../../builder.js';
+import { unlessEmpty } from '../empty.js';
 import { direct, type Lowerings, widen } from '../row.js';
 
 const WITHOUT_CUMSUM = {
@@ -10,10 +12,17 @@ const WITHOUT_CUMSUM = {
   uint64: 'int64',
 } as const;
 
+const normalizer = (opType: string): Lowering<unknown> =>
+  unlessEmpty(
+    direct(opType, { axis: -1 }),
+    (_, [x]) => x,
+    () => [-1],
+  );
+
 /** Ops that run along one axis and keep the shape. */
 export const rows = {
-  Softmax: direct('Softmax', { axis: -1 }),
-  LogSoftmax: direct('LogSoftmax', { axis: -1 }),
+  Softmax: normalizer('Softmax'),
+  LogSoftmax: normalizer('LogSoftmax'),
   Cumsum: widen(WITHOUT_CUMSUM, (onnx, inputs, { exclusive, reverse }, [y]) =>
     onnx.node('CumSum', inputs, { exclusive: Number(exclusive), reverse: Number(reverse) }, y),
   ),
