@@ -8,7 +8,6 @@ import { verifyGraph } from '../graph/verify.js';
 import { type PassReport, runPasses } from '../passes/optimize.js';
 import {
   COMPILE_OPTIONS,
-  Compiled,
   type CompileOptions,
   checkCompileOptions,
   checkFit,
@@ -18,6 +17,7 @@ import {
 import { currentEnvironment } from '../tracing/environment.js';
 import { Tensor } from '../tracing/tensor.js';
 import { describeValue } from '../tracing/tree.js';
+import { compiledCall } from './hidden-key.js';
 
 /** A graph as a function from named tensors to named tensors. It inlines under `trace` and the transforms. */
 export interface Model {
@@ -39,9 +39,9 @@ export interface OptimizeOptions {
 export function compile(graph: Graph, options: CompileOptions = {}): Model {
   checkGraph('compile', graph);
   checkCompileOptions(checkOptions('compile', options, COMPILE_OPTIONS));
-  const compiled = new Compiled(graph, { ...options });
+  const call = compiledCall(graph, { ...options });
   const model = (inputs: Readonly<Record<string, Tensor>> = {}): Record<string, Tensor> =>
-    namedResults(graph, compiled.call(namedOperands(graph, inputs)));
+    namedResults(graph, call(namedOperands(graph, inputs)));
   return Object.defineProperties(model, { name: { value: graph.name }, graph: { value: graph } }) as Model;
 }
 

@@ -1,5 +1,5 @@
 import type { Builder } from './builder.js';
-import { Graph, type Node } from './graph.js';
+import { Graph, type Node, type Value } from './graph.js';
 import { GraphBuilder } from './graph-builder.js';
 import type { OpTable } from './op.js';
 import type { Operand } from './operand.js';
@@ -61,4 +61,10 @@ export function withoutDeadNodes(graph: Graph): Graph {
   }
   if (live.length === graph.nodes.length) return graph;
   return new Graph(graph.name, graph.parameters, live.reverse(), graph.results);
+}
+
+/** The part of a graph that computes these of its values, which become its results. */
+export function upTo({ name, parameters, nodes }: Graph, values: readonly Value[]): Graph {
+  const results = values.map((value, i) => ({ name: `result_${i}`, value }));
+  return withoutDeadNodes(new Graph(name, parameters, nodes, results));
 }

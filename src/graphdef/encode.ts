@@ -2,7 +2,14 @@ import { create, toBinary } from '@bufbuild/protobuf';
 import { toText } from '@bufbuild/protobuf/txtpb';
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { TracegraphError } from '../graph/errors.js';
-import { FunctionDefSchema, type GraphDef, GraphDefSchema, type NodeDef, NodeDefSchema } from './generated/graph_pb.js';
+import {
+  type FunctionDef,
+  FunctionDefSchema,
+  type GraphDef,
+  GraphDefSchema,
+  type NodeDef,
+  NodeDefSchema,
+} from './generated/graph_pb.js';
 import { TensorProtoSchema } from './generated/tensor_pb.js';
 
 /** Tensors above this many bytes are not copied into the encoding, but left where they are as chunks of their own. */
@@ -29,15 +36,17 @@ export function delimited(field: number, chunks: readonly Uint8Array[]): Uint8Ar
 
 /** The binary form, in chunks, among which are the weights themselves. */
 export function encodeGraphDef(message: GraphDef): Uint8Array[] {
-  const functions = (message.library?.function ?? []).flatMap((definition) =>
-    delimited(1, [toBinary(FunctionDefSchema, { ...definition, nodeDef: [] }), ...encodeNodes(3, definition.nodeDef)]),
-  );
+  const functions = (message.library?.function ?? []).flatMap((definition) => delimited(1, encodeFunction(definition)));
   const chunks = [
     ...encodeNodes(1, message.node),
     ...(functions.length > 0 ? delimited(2, functions) : []),
     toBinary(GraphDefSchema, { ...message, node: [], library: undefined }),
   ];
   return delimited(1, chunks).slice(1);
+}
+
+export function encodeFunction(definition: FunctionDef): Uint8Array[] {
+  return [toBinary(FunctionDefSchema, { ...definition, nodeDef: [] }), ...encodeNodes(3, definition.nodeDef)];
 }
 
 /** The text form, in chunks. */

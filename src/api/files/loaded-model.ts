@@ -10,11 +10,12 @@ import { checkOptions } from '../../graph/options.js';
 import { copyNode, replay } from '../../graph/replay.js';
 import { didYouMean } from '../../graph/suggest.js';
 import type { StoredVariable } from '../../graphdef/stored.js';
-import { Compiled, type CompileOptions, checkFit } from '../../tracing/compiled.js';
+import { type Compiled, type CompileOptions, checkFit } from '../../tracing/compiled.js';
 import { currentEnvironment } from '../../tracing/environment.js';
 import { Tensor } from '../../tracing/tensor.js';
 import { describeValue } from '../../tracing/tree.js';
 import { compile, type Model, namedOperands, namedResults } from '../compile.js';
+import { compiledCall } from '../hidden-key.js';
 
 type Tensors = Readonly<Record<string, Tensor>>;
 
@@ -49,14 +50,14 @@ export function loadedModel(
     .map((weight) => ({ ...weight, name: names.claim(weight.name) }));
   const stored = new Map(weights.map(({ name, value }) => [name, value]));
   const asStored = compile(graph, compileOptions);
-  let withWeights: Compiled | undefined;
+  let withWeights: Compiled['call'] | undefined;
 
   const model = (inputs: Tensors = {}, options: CallOptions = {}): Record<string, Tensor> => {
     const { weights: given } = checkOptions('a model', options, ['weights']);
     if (given === undefined) return asStored(inputs);
     const operands = [...namedOperands(graph, inputs), ...weightOperands(stored, given)];
-    withWeights ??= new Compiled(liftWeights(graph, stored), compileOptions);
-    return namedResults(graph, withWeights.call(operands));
+    withWeights ??= compiledCall(liftWeights(graph, stored), compileOptions);
+    return namedResults(graph, withWeights(operands));
   };
   const tree = (isTrainable: boolean): Tensors =>
     Object.fromEntries(

@@ -71,16 +71,29 @@ export class Body {
     return this.#uses.get(name) ?? [];
   }
 
-  /** The nodes that `roots` need, each after its inputs, and otherwise in the order of the file. */
-  dependencies(roots: readonly string[], cuts: Cuts): NodeDef[] {
+  /** The key of the tensor that an input is, behind any `Identity` nodes. */
+  origin(input: string, cuts?: Cuts): string {
+    let reference = parseReference(input);
+    for (let steps = this.nodes.size; steps > 0 && !cuts?.has(tensorKey(reference)); steps--) {
+      const node = this.nodes.get(reference.node);
+      if (node?.op !== 'Identity' || dataInputs(node).length !== 1) break;
+      reference = parseReference(dataInputs(node)[0]);
+    }
+    return tensorKey(reference);
+  }
+
+  /** The nodes that `roots` need, in the order of the file. */
+  needed(roots: readonly string[], cuts: Cuts): NodeDef[] {
     const needed = new Set(roots.flatMap((root) => this.#producer(root, cuts) ?? []));
     for (const node of needed) {
       for (const input of node.input) needed.add(this.#producer(input, cuts, node) ?? node);
     }
-    return this.#sort(
-      [...this.nodes.values()].filter((node) => needed.has(node)),
-      cuts,
-    );
+    return [...this.nodes.values()].filter((node) => needed.has(node));
+  }
+
+  /** The nodes that `roots` need, each after its inputs, and otherwise in the order of the file. */
+  dependencies(roots: readonly string[], cuts: Cuts): NodeDef[] {
+    return this.#sort(this.needed(roots, cuts), cuts);
   }
 
   #sort(nodes: readonly NodeDef[], cuts: Cuts): NodeDef[] {

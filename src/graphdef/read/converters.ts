@@ -1,10 +1,12 @@
 import { attr } from '../../graph/attrs.js';
 import type { Shape } from '../../graph/shape.js';
+import { blankLength } from '../../ops/control/lists.js';
 import type { NodeDef } from '../generated/graph_pb.js';
 import { textsOf } from '../tensors.js';
 import type { Converter, Converters } from './converter.js';
 import { fusedConverters } from './fused.js';
 import type { Source } from './source.js';
+import { outcomeCount } from './structure.js';
 
 /** The last version of the format in which a placeholder could not be a scalar: no sizes meant any shape. */
 const LAST_WITHOUT_SCALAR_PLACEHOLDERS = 21;
@@ -17,7 +19,35 @@ export function placeholderShape(source: Source, node: NodeDef): Shape {
   return isUnstated && shape?.length === 0 ? null : shape;
 }
 
-const identity: Converter = { arity: 1, convert: ({ b }, [x]) => b.execute('Identity', [x]) };
+/** A blank list is passed on as it is, so that it is still known for one. */
+const identity: Converter = {
+  arity: 1,
+  convert({ b }, [x]) {
+    if (x.dtype === 'unknown') return undefined;
+    return blankLength(x) === undefined ? b.execute('Identity', [x]) : [x];
+  },
+};
+
+// What is left of TensorFlow 1's control flow once `structureOf` has made its loops and choices explicit.
+const edge: Converter = { arity: 1, convert: (_, inputs) => inputs };
+const fork = (ports?: readonly string[]): Converter => ({
+  ports,
+  convert: ({ node }, [x]) => x && new Array(Math.max(2, outcomeCount(node))).fill(x),
+});
+const twoWayFork = fork(['output_false', 'output_true']);
+const flow: Converters = {
+  Enter: edge,
+  RefEnter: edge,
+  Exit: edge,
+  RefExit: edge,
+  NextIteration: edge,
+  RefNextIteration: edge,
+  LoopCond: edge,
+  Switch: twoWayFork,
+  RefSwitch: twoWayFork,
+  _SwitchN: fork(),
+  Merged: { ports: ['output', 'value_index'], convert: (_, inputs) => inputs },
+};
 
 /** A variable whose value was supplied is that value, so its readers are plain ops. */
 const readingVariable = (arity: number, convert: Converter['convert']): Converter => ({
@@ -37,6 +67,8 @@ const placeholder: Converter = {
 
 export const converters: Converters = {
   ...fusedConverters,
+  ...flow,
+  Identity: identity,
   Placeholder: placeholder,
   PlaceholderV2: placeholder,
   NoOp: { arity: 0, convert: () => [] },

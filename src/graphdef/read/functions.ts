@@ -1,49 +1,110 @@
 import { invalid } from '../../graph/errors.js';
-import { GraphBuilder } from '../../graph/graph-builder.js';
 import type { Operand } from '../../graph/operand.js';
-import { withoutDeadNodes } from '../../graph/replay.js';
+import { takenBranch } from '../../ops/control/branch.js';
 import { readDType } from '../types.js';
 import { parseReference } from './body.js';
-import type { Guard, Site } from './converter.js';
+import { branch, call, repeat, truthOf } from './control.js';
+import type { Converter, Converters, Site, Subgraph } from './converter.js';
 import { converters } from './converters.js';
-import type { Callee } from './library.js';
+import type { Instance } from './library.js';
+import { listConverters } from './lists.js';
+import { randomConverters } from './random.js';
 import { type Dialect, Reader } from './reader.js';
+import type { Source } from './source.js';
+import { structureOf } from './structure.js';
 
-export const dialect: Dialect = (source, node) => {
-  if (node.op === 'PartitionedCall' || node.op === 'StatefulPartitionedCall') {
-    return { convert: (site, args) => call(site, source.callees(node, 'f')[0], args) };
-  }
-  if (Object.hasOwn(converters, node.op)) return converters[node.op];
-  if (!source.library.has(node.op)) return undefined;
-  const callee = { name: node.op, attr: node.attr };
-  const ports = source.library.instantiate(callee).results.map(({ port }) => port);
-  return { ports, convert: (site, args) => call(site, callee, args) };
+function subgraphOf(source: Source, { name, body, parameters, results, controls }: Instance): Subgraph {
+  return {
+    name,
+    read(b, args, key) {
+      if (args.length !== parameters.length) {
+        throw invalid(`function ${JSON.stringify(name)} takes ${parameters.length} arguments, but got ${args.length}`);
+      }
+      const given = new Map(parameters.map((parameter, i) => [parameter, args[i]]));
+      const roots = [...results.map(({ tensor }) => tensor), ...controls];
+      const exits = roots.map((root, i) => ({
+        reference: parseReference(root),
+        dtype: results[i] && readDType(results[i].type),
+      }));
+      const reader = new Reader({ source, dialect, structure: structureOf(body, roots, given), exits }, b, given, key);
+      reader.read();
+      const references = exits.map(({ reference }) => reference);
+      return {
+        results: references.slice(0, results.length).map((reference) => reader.tensor(reference)),
+        guards: reader.guardsOf(references),
+      };
+    },
+  };
+}
+
+const instancesAt = ({ source, node }: Site, attribute: string): Instance[] =>
+  source.callees(node, attribute).map((callee) => source.library.instantiate(callee));
+
+const calling: Converter = {
+  convert: (site, args) => call(site, subgraphOf(site.source, instancesAt(site, 'f')[0]), args),
 };
 
-/** `x`, once every guard holds. */
-export function guarded(b: GraphBuilder, x: Operand, guards: readonly Guard[]): Operand {
-  return guards.reduce((checked, { ok, message }) => b.op('Check', [checked, ok], { message }), x);
-}
+/** A branch that cannot be taken is not read, so its ops need not be supported. */
+const choosing = (attributes: readonly string[], select: (site: Site, x: Operand) => Operand): Converter => ({
+  convert(site, [given, ...args]) {
+    if (!given) throw invalid('it has no input to choose by');
+    const selector = select(site, given);
+    const branches = attributes.flatMap((name) => instancesAt(site, name)).map((each) => subgraphOf(site.source, each));
+    const taken = takenBranch(selector, branches.length);
+    return taken === undefined ? branch(site, selector, branches, args) : call(site, branches[taken], args);
+  },
+});
 
-function call({ b: outer, source, guard }: Site, callee: Callee, args: readonly Operand[]): readonly Operand[] {
-  const { name, body, parameters, results, controls } = source.library.instantiate(callee);
-  if (args.length !== parameters.length) {
-    throw invalid(`function ${JSON.stringify(name)} takes ${parameters.length} arguments, but got ${args.length}`);
-  }
-  const b = new GraphBuilder(name, source.ops);
-  const given = new Map(parameters.map((parameter, i) => [parameter, b.parameter(parameter, args[i])]));
-  const roots = [...results.map(({ tensor }) => tensor), ...controls];
-  const exits = roots.map((root, i) => ({
-    reference: parseReference(root),
-    dtype: results[i] && readDType(results[i].type),
-  }));
-  const reader = new Reader(source, dialect, b, body, given);
-  reader.read(body.dependencies(roots, given), exits);
-  const named = results.map(({ port }, i): [string, Operand] => [port, reader.tensor(exits[i].reference)]);
-  const guards = reader.guardsOf(exits.map(({ reference }) => reference));
-  if (guards.length > 0) named.push(['Checked', guarded(b, b.scalar(true, 'bool'), guards)]);
-  const f = withoutDeadNodes(b.finish(named));
-  const outputs = outer.execute('PartitionedCall', args, { f, Tout: f.results.map(({ value }) => value.dtype) });
-  if (guards.length > 0) guard({ ok: outputs[results.length], message: `a check in ${name} failed` });
-  return outputs.slice(0, results.length);
-}
+const ifElse = choosing(['then_branch', 'else_branch'], ({ b }, x) => truthOf(b, x));
+const cases = choosing(['branches'], (_, index) => {
+  if (index.dtype === 'int32') return index;
+  throw invalid(`branch_index is ${index.dtype}, but must be int32`);
+});
+
+/** TensorFlow's loops carry all that they use. What the body hands back as it is, ours capture. */
+const looping: Converter = {
+  convert(site, inputs) {
+    const [[test], [body]] = [instancesAt(site, 'cond'), instancesAt(site, 'body')];
+    if (body.results.length !== inputs.length) {
+      throw invalid(`it has ${inputs.length} inputs, but its body gives ${body.results.length} results`);
+    }
+    const changes = inputs.map((_, i) => body.body.origin(body.results[i].tensor) !== body.parameters[i]);
+    const changing = (all: readonly Operand[]): Operand[] => all.filter((_, i) => changes[i]);
+    const withConstants = (state: readonly Operand[]): Operand[] => {
+      let next = 0;
+      return inputs.map((input, i) => (changes[i] ? state[next++] : input));
+    };
+    const onState = (instance: Instance, pick = (all: readonly Operand[]) => all): Subgraph => ({
+      name: instance.name,
+      read(b, state, key) {
+        const { results, guards } = subgraphOf(site.source, instance).read(b, withConstants(state), key);
+        return { results: pick(results), guards };
+      },
+    });
+    return withConstants(repeat(site, onState(test), onState(body, changing), changing(inputs)));
+  },
+};
+
+const table: Converters = {
+  ...converters,
+  ...listConverters,
+  ...randomConverters,
+  PartitionedCall: calling,
+  StatefulPartitionedCall: calling,
+  If: ifElse,
+  StatelessIf: ifElse,
+  Case: cases,
+  StatelessCase: cases,
+  While: looping,
+  StatelessWhile: looping,
+};
+
+export const dialect: Dialect = (source, node) => {
+  if (Object.hasOwn(table, node.op)) return table[node.op];
+  if (!source.library.has(node.op)) return undefined;
+  const instance = source.library.instantiate({ name: node.op, attr: node.attr });
+  return {
+    ports: instance.results.map(({ port }) => port),
+    convert: (site, args) => call(site, subgraphOf(source, instance), args),
+  };
+};

@@ -11,11 +11,14 @@ import { didYouMean } from '../../graph/suggest.js';
 import type { GraphDef, NodeDef } from '../generated/graph_pb.js';
 import { DEFAULT_LIMITS, type Limits } from '../limits.js';
 import { Body, parseReference, type Reference, tensorKey } from './body.js';
+import { guarded } from './converter.js';
 import { isPlaceholder, placeholderShape } from './converters.js';
-import { dialect, guarded } from './functions.js';
+import { dialect } from './functions.js';
+import { hiddenKey } from './random.js';
 import { Reader } from './reader.js';
 import { Source } from './source.js';
 import { statedDType } from './stated-types.js';
+import { structureOf } from './structure.js';
 
 /** A tensor of the file (`x` or `x:0`) and what the graph calls it. A bare string is both. */
 export type Binding = string | { readonly name: string; readonly tensor: string; readonly type?: TensorType };
@@ -51,11 +54,13 @@ export function readGraph(message: GraphDef, options: ReadOptions): Graph {
     ...(fed ?? []).map(({ reference }) => tensorKey(reference)),
     ...(options.values?.keys() ?? []),
   ]);
-  const wanted = chosen ?? endpoints(body, unusedNodes(body, cuts), 'output');
-  const roots = wanted.map(({ reference }) => tensorKey(reference));
-  // With no outputs chosen, the whole file is asked for: a cycle is not let off because nothing comes out of it.
-  if (!chosen) body.dependencies([...body.nodes.keys()], cuts);
-  const needed = body.dependencies(roots, cuts);
+  const wanted = chosen ?? endpoints(body, defaultOutputs(body, cuts), 'output');
+  const structure = structureOf(
+    body,
+    wanted.map(({ reference }) => tensorKey(reference)),
+    cuts,
+  );
+  const needed = structure.nodes;
   source.library.checkCalls(needed);
   const placeholders = (chosen ? needed : message.node).filter((node) => isPlaceholder(node) && !cuts.has(node.name));
   const inputs =
@@ -78,11 +83,8 @@ export function readGraph(message: GraphDef, options: ReadOptions): Graph {
     b.location = { node: name };
     given.set(name, b.op('Const', [], { value, dtype: value.dtype }));
   }
-  const reader = new Reader(source, dialect, b, body, given);
-  reader.read(
-    needed.filter((node) => !(isPlaceholder(node) && given.has(node.name))),
-    wanted,
-  );
+  const reader = new Reader({ source, dialect, structure, exits: wanted }, b, given, hiddenKey(b));
+  reader.read();
   const outputs = chosen ?? wanted.flatMap(({ name }) => endpoints(body, reader.tensorsOf(name), 'output'));
   const results = outputs.map(({ name, reference }): [string, Operand] => {
     b.location = { node: reference.node };
@@ -113,6 +115,13 @@ function endpoints(body: Body, bindings: readonly Binding[], role: string): Endp
   });
 }
 
+/** With no outputs chosen, the whole file is asked for: a cycle is not let off because nothing comes out of it. */
+function defaultOutputs(body: Body, cuts: ReadonlySet<string>): string[] {
+  const { conditions } = structureOf(body, [...body.nodes.keys()], cuts);
+  const isFlow = (name: string): boolean => /^(Ref)?Switch$/.test(body.nodes.get(name)?.op ?? '');
+  return unusedNodes(body, cuts).filter((name) => !conditions.get(name)?.size && !isFlow(name));
+}
+
 /** The nodes that nothing uses, but for inputs and those that only group or check. */
 function unusedNodes(body: Body, cuts: ReadonlySet<string>): string[] {
   const used = new Set<string>();
@@ -133,10 +142,11 @@ function typeOfCut(source: Source, body: Body, reference: Reference, { values }:
     return { dtype: source.attr(node, 'dtype', attr.type()), shape: placeholderShape(source, node) };
   }
   const given = new Map<string, Operand>(values);
-  const nodes = body.dependencies([key], given);
-  source.library.checkCalls(nodes);
-  const reader = new Reader(source, dialect, new GraphBuilder('', source.ops), body, given);
-  reader.read(nodes, [{ reference }]);
+  const structure = structureOf(body, [key], given);
+  source.library.checkCalls(structure.nodes);
+  const b = new GraphBuilder('', source.ops);
+  const reader = new Reader({ source, dialect, structure, exits: [{ reference }] }, b, given, hiddenKey(b));
+  reader.read();
   const { dtype, shape } = reader.tensor(reference);
   return {
     dtype: dtype === 'unknown' ? statedDType(source, body, reference) : dtype,

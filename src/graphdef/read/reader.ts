@@ -7,22 +7,42 @@ import type { Operand } from '../../graph/operand.js';
 import { bindAttrs, isDerived, outputPorts } from '../../graph/signature.js';
 import type { NodeDef } from '../generated/graph_pb.js';
 import { CONTROL_PORT } from '../opaque.js';
-import { type Body, controlInputs, dataInputs, parseReference, type Reference, tensorKey } from './body.js';
-import type { Converter, Guard, Site } from './converter.js';
+import { controlInputs, dataInputs, parseReference, type Reference, tensorKey } from './body.js';
+import type { Converter, Guard, KeySource, Site } from './converter.js';
+import { hashOf } from './random.js';
+import { readRegion } from './regions.js';
 import type { Source } from './source.js';
+import { ALWAYS, type Structure } from './structure.js';
 import { defineUnknownOp, type Exit } from './unknown-op.js';
 
 /** Finds the converter for a node, if it has one. */
 export type Dialect = (source: Source, node: NodeDef) => Converter | undefined;
 
-/** Issues the nodes of a graph or of a function into a builder. */
+const enclosed = (node: string): TracegraphError =>
+  invalid(`${JSON.stringify(node)} is inside a branch or a loop, so it has no value outside`, {
+    at: { node },
+    hint: 'take the Merge or the Exit that follows it',
+  });
+
+/** A graph or a function that is being read. */
+export interface Reading {
+  readonly source: Source;
+  readonly dialect: Dialect;
+  readonly structure: Structure;
+  /** The tensors and control inputs that will be asked for. */
+  readonly exits: readonly Exit[];
+}
+
+/** Issues the nodes of a graph, of a function or of a region in either into a builder. */
 export class Reader {
+  readonly #reading: Reading;
   readonly #source: Source;
-  readonly #dialect: Dialect;
   readonly #b: GraphBuilder;
-  readonly #body: Body;
   readonly #given: ReadonlyMap<string, Operand>;
-  #exits: readonly Exit[] = [];
+  readonly #key: KeySource;
+  #outer: Reader | undefined;
+  #assumed = ALWAYS;
+  #positions: Map<NodeDef, number> | undefined;
   readonly #outputs = new Map<string, readonly Operand[]>();
   /** The port of each output, for the nodes that have several. */
   readonly #ports = new Map<string, readonly string[]>();
@@ -32,40 +52,48 @@ export class Reader {
   readonly #guarded = new Map<string, bigint>();
 
   /** `given` has the tensors that are not to be read from the file, by key. */
-  constructor(source: Source, dialect: Dialect, b: GraphBuilder, body: Body, given: ReadonlyMap<string, Operand>) {
-    this.#source = source;
-    this.#dialect = dialect;
+  constructor(reading: Reading, b: GraphBuilder, given: ReadonlyMap<string, Operand>, key: KeySource) {
+    this.#reading = reading;
+    this.#source = reading.source;
     this.#b = b;
-    this.#body = body;
     this.#given = given;
+    this.#key = key;
   }
 
-  /** `nodes` are in dependency order, and `exits` are the tensors and control inputs that will be asked for. */
-  read(nodes: readonly NodeDef[], exits: readonly Exit[]): void {
-    this.#exits = exits;
-    for (const node of nodes) {
-      const at = { node: node.name };
-      this.#b.location = at;
-      try {
+  /** A reader for the nodes that run under one more condition. It sees the tensors that this one has read. */
+  inside(condition: string, b: GraphBuilder, given: ReadonlyMap<string, Operand>, key: KeySource): Reader {
+    const inner = new Reader(this.#reading, b, given, key);
+    inner.#outer = this;
+    inner.#assumed = new Set([...this.#assumed, condition]);
+    inner.#positions = this.#positions ??= new Map(this.#reading.structure.nodes.map((node, i) => [node, i]));
+    return inner;
+  }
+
+  /** Reads every node, or those that `roots` need. One that runs under further conditions is left to its region. */
+  read(roots?: readonly Reference[]): void {
+    const { structure } = this.#reading;
+    const nodes = roots ? this.#unread(roots) : structure.nodes;
+    this.#source.reading(nodes.length, () => {
+      for (const node of nodes) {
         this.#inheritGuards(node);
-        this.#outputs.set(node.name, this.#convert(node));
-      } catch (error) {
-        const isPlaced = !(error instanceof TracegraphError) || (error.at && 'node' in error.at);
-        throw isPlaced ? error : error.within(node.op, at);
+        const conditions = structure.conditions.get(node.name) ?? ALWAYS;
+        const runs = conditions.size === 0 || [...conditions].every((condition) => this.#assumed.has(condition));
+        if (runs && !(dataInputs(node).length === 0 && this.#given.has(node.name))) this.#readNode(node);
       }
-      this.#b.label = undefined;
-    }
+    });
   }
 
   tensor(reference: Reference): Operand {
     const { node, port, index } = reference;
     const given = this.#given.get(tensorKey(reference));
     if (given) return given;
+    if (this.#outer && !this.#outputs.has(node)) return this.#outer.tensor(reference);
     const ports = port === undefined ? undefined : this.#ports.get(node);
     const exact = ports?.indexOf(`${port}:${index}`) ?? -1;
     const first = ports ? ports.indexOf(port as string) : 0;
     const output = this.#outputs.get(node)?.[exact >= 0 ? exact : first < 0 ? -1 : first + index];
     if (output) return output;
+    if (!this.#outputs.has(node) && this.#reading.structure.conditions.get(node)?.size) throw enclosed(node);
     throw invalid(`${JSON.stringify(node)} has no output ${port === undefined ? index : `${port}:${index}`}`);
   }
 
@@ -96,9 +124,46 @@ export class Reader {
     this.#guards.push(guard);
   }
 
+  #has(reference: Reference): boolean {
+    const isOwn = this.#given.has(tensorKey(reference)) || this.#outputs.has(reference.node);
+    return isOwn || !this.#outer ? isOwn : this.#outer.#has(reference);
+  }
+
+  #unread(roots: readonly Reference[]): NodeDef[] {
+    const producers = (references: readonly Reference[]): NodeDef[] =>
+      references.flatMap((each) => (this.#has(each) ? [] : (this.#reading.structure.body.nodes.get(each.node) ?? [])));
+    const unread = new Set(producers(roots));
+    for (const node of unread) for (const producer of producers(node.input.map(parseReference))) unread.add(producer);
+    return [...unread].sort((x, y) => (this.#positions?.get(x) ?? 0) - (this.#positions?.get(y) ?? 0));
+  }
+
+  #readNode(node: NodeDef): void {
+    const at = { node: node.name };
+    this.#b.location = at;
+    try {
+      const region = this.#reading.structure.regions.get(node);
+      this.#outputs.set(node.name, region ? readRegion(this.#siteOf(node), this, region) : this.#convert(node));
+    } catch (error) {
+      const isPlaced = !(error instanceof TracegraphError) || (error.at && 'node' in error.at);
+      throw isPlaced ? error : error.within(node.op, at);
+    }
+    this.#b.label = undefined;
+  }
+
+  #siteOf(node: NodeDef): Site {
+    return {
+      b: this.#b,
+      source: this.#source,
+      node,
+      key: (seeds) => this.#b.add(this.#key(seeds), [0, hashOf(node.name)]),
+      attr: (name, spec) => this.#source.attr(node, name, spec),
+      guard: (guard) => this.#guard(node, guard),
+    };
+  }
+
   #convert(node: NodeDef): readonly Operand[] {
     const inputs = dataInputs(node).map((input) => this.tensor(parseReference(input)));
-    const converter = this.#dialect(this.#source, node);
+    const converter = this.#reading.dialect(this.#source, node);
     this.#b.label = node.name;
     if (converter) return this.#applyConverter(converter, node, inputs) ?? this.#keepOpaque(node, node.op, inputs);
     const op = this.#source.ops.get(node.op);
@@ -111,14 +176,7 @@ export class Reader {
     const { arity = inputs.length, ports } = converter;
     if (inputs.length !== arity) throw invalid(`it takes ${arity} inputs, but has ${inputs.length}`);
     if (ports) this.#ports.set(node.name, ports);
-    const site: Site = {
-      b: this.#b,
-      source: this.#source,
-      node,
-      attr: (name, spec) => this.#source.attr(node, name, spec),
-      guard: (guard) => this.#guard(node, guard),
-    };
-    return converter.convert(site, inputs);
+    return converter.convert(this.#siteOf(node), inputs);
   }
 
   /** What a node has that its op does not take here, though TensorFlow's may: an attribute, or a carried dtype. */
@@ -147,7 +205,7 @@ export class Reader {
     for (const name in attrs) {
       if (!isDerived(op, name)) continue;
       const stated = String(attrs[name]);
-      if (stated === String(bound[name]) || stated.includes('resource')) continue;
+      if (stated === String(bound[name]) || /resource|variant/.test(stated)) continue;
       throw invalid(`attribute ${name} is ${attrs[name]}, but its inputs make it ${bound[name]}`);
     }
     if (op.name === 'Const' && outputs[0].dtype !== attrs.dtype) {
@@ -164,7 +222,7 @@ export class Reader {
   #keepOpaque(node: NodeDef, name: string, inputs: readonly Operand[]): readonly Operand[] {
     const controls = controlInputs(node).flatMap((input) => this.#controlOutputs.get(input.slice(1)) ?? []);
     const unknown = { node, name, inputs, controlCount: controls.length };
-    const { op, attrs } = defineUnknownOp(this.#source, this.#body, this.#exits, unknown);
+    const { op, attrs } = defineUnknownOp(this.#source, this.#reading.structure.original, this.#reading.exits, unknown);
     const outputs = this.#b.execute(op, [...inputs, ...controls], attrs);
     this.#ports.set(
       node.name,

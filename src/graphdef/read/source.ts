@@ -22,12 +22,27 @@ export class Source {
   /** A function is read once for each call, and all of them share its constants. */
   readonly #literals = new Map<TensorProto, Literal>();
   #filledBytes = 0;
+  #nodesRead = 0;
+  #depth = -1;
 
   constructor(message: GraphDef, ops: OpTable, limits: Limits) {
     this.ops = ops;
     this.limits = limits;
     this.library = new Library(message.library?.function ?? [], limits);
     this.producer = message.versions?.producer ?? message.version;
+  }
+
+  /** Runs `action`, which reads this many nodes. A loop's are counted each time that they are read. */
+  reading(count: number, action: () => void): void {
+    this.#nodesRead += count;
+    checkLimit(this.limits, 'nodes', this.#nodesRead, 'the number of nodes read');
+    checkLimit(this.limits, 'nesting', this.#depth + 1, 'the depth of nested functions, branches and loops');
+    this.#depth++;
+    try {
+      action();
+    } finally {
+      this.#depth--;
+    }
   }
 
   /** One of a node's attributes, or the default that `spec` gives. */

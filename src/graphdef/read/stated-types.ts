@@ -27,6 +27,11 @@ function expectedDType(source: Source, { consumer, position }: Use): DType | und
     return list?.case === 'list' && index in list.value.type ? readDType(list.value.type[index]) : undefined;
   };
   if (consumer.op.endsWith('PartitionedCall')) return listed('Tin', position);
+  if (/^(Stateless)?(If|Case)$/.test(consumer.op))
+    return position > 0 ? listed('Tin', position - 1) : (source.statedDType(consumer, 'Tcond') ?? 'int32');
+  if (/^(Stateless)?While$/.test(consumer.op)) return listed('T', position);
+  if (consumer.op === 'LoopCond' || (consumer.op === 'Switch' && position === 1)) return 'bool';
+  if (/^(Switch|Merge|Enter|NextIteration)$/.test(consumer.op)) return source.statedDType(consumer, 'T');
   const op = source.ops.get(consumer.op);
   if (!op) return undefined;
   const ports = inputPorts(op, dataInputs(consumer).length);

@@ -38,6 +38,7 @@ export type Writer<A = Attrs> = (
   b: GraphDefBuilder,
   inputs: readonly Operand[],
   attrs: A,
+  outputs: readonly Facts[],
 ) => Operand | readonly Operand[];
 export type Writers = Readonly<Record<string, Writer<never>>>;
 
@@ -48,7 +49,7 @@ export interface NodeOptions {
   readonly after?: readonly string[];
 }
 
-/** Appends ops, as NodeDefs, to a graph or to a function. */
+/** Appends TensorFlow's ops, as NodeDefs, to a graph or to a function. */
 export class GraphDefBuilder extends Builder {
   readonly ops: OpTable;
   readonly functions: FunctionWriter;
@@ -123,13 +124,9 @@ export class GraphDefBuilder extends Builder {
     if (original) this.#stem = nodeName(original.name);
     try {
       if (isOpaque(op)) return this.#writeOpaque(op, inputs, attrs, isExact ? original.name : undefined);
-      if (writer) return asList(writer(this, inputs, attrs));
-      if (!op.internal) {
-        const facts = original?.outputs ?? this.infer(op, inputs, attrs);
-        return this.write(op, inputs, attrs, facts, isExact ? original.name : undefined);
-      }
-      if (op.expand) return asList(op.expand(this, inputs, attrs));
-      throw this.blame(unimplemented('TensorFlow has no such op, and it has no expansion'), op, inputs);
+      const facts = original?.outputs ?? this.infer(op, inputs, attrs);
+      if (writer) return asList(writer(this, inputs, attrs, facts));
+      return this.write(op, inputs, attrs, facts, isExact ? original.name : undefined);
     } finally {
       this.#stem = outer;
     }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { create, equals } from '@bufbuild/protobuf';
 import { unimplemented } from '../../graph/errors.js';
 import type { Graph } from '../../graph/graph.js';
@@ -6,6 +7,7 @@ import type { OpTable } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { replay } from '../../graph/replay.js';
 import type { TensorType } from '../../graph/shape.js';
+import { encodeFunction } from '../encode.js';
 import { type FunctionDef, FunctionDefSchema } from '../generated/graph_pb.js';
 import { writeDType } from '../types.js';
 import { GraphDefBuilder, type Writers, Written } from './builder.js';
@@ -26,14 +28,11 @@ export class FunctionWriter {
   readonly writers: Writers;
   /** Callees come before their callers. */
   readonly definitions = new Map<string, FunctionDef>();
-  readonly #names: Names;
   readonly #written = new Map<Graph, WrittenFunction>();
 
-  /** `reserved` are the names of the functions that will be carried. */
-  constructor(ops: OpTable, writers: Writers, reserved: Iterable<string>) {
+  constructor(ops: OpTable, writers: Writers) {
     this.ops = ops;
     this.writers = writers;
-    this.#names = new Names(reserved);
   }
 
   add(graph: Graph): WrittenFunction {
@@ -49,7 +48,6 @@ export class FunctionWriter {
     parameters: readonly Parameter[],
     build: (b: GraphDefBuilder, args: readonly Operand[]) => readonly Operand[],
   ): WrittenFunction {
-    const name = this.#names.claim(lowerCaseName(wanted));
     const argumentNames = new Names();
     const args = parameters.map((each) => new Written(each, argumentNames.claim(lowerCaseName(each.name)), ''));
     const b = new GraphDefBuilder(
@@ -60,12 +58,19 @@ export class FunctionWriter {
     const results = build(b, args).map((value) => ({ name: argumentNames.claim('result'), value }));
     const ret = Object.fromEntries(results.map((result) => [result.name, b.reference(result.value)]));
     const signature = {
-      name,
       inputArg: args.map(({ node, dtype }) => ({ name: node, type: writeDType(dtype) })),
       outputArg: results.map((result) => ({ name: result.name, type: writeDType(result.value.dtype) })),
       isStateful: b.isStateful,
     };
-    this.definitions.set(name, { ...create(FunctionDefSchema, { signature, ret }), nodeDef: b.nodes });
+    const define = (name: string): FunctionDef => ({
+      ...create(FunctionDefSchema, { signature: { ...signature, name }, ret }),
+      nodeDef: b.nodes,
+    });
+    // TensorFlow keeps the functions of all the files that it has loaded in one table, so a name tells the content.
+    const hash = createHash('sha256');
+    for (const chunk of encodeFunction(define(''))) hash.update(chunk);
+    const name = `${lowerCaseName(wanted).replace(/_[\da-f]{16}$/, '')}_${hash.digest('hex').slice(0, 16)}`;
+    this.definitions.set(name, define(name));
     return { name, isStateful: b.isStateful };
   }
 

@@ -3,9 +3,8 @@ import type { Graph } from '../../graph/graph.js';
 import type { OpTable } from '../../graph/op.js';
 import { replay } from '../../graph/replay.js';
 import { Placeholder } from '../../ops/core.js';
-import { opaqueNodes } from '../../passes/supported.js';
+import { lowerToTensorFlow } from '../../passes/tensorflow/lower.js';
 import { FunctionDefLibrarySchema, type GraphDef, GraphDefSchema, type NodeDef } from '../generated/graph_pb.js';
-import type { OpaqueOp } from '../opaque.js';
 import { GraphDefBuilder } from './builder.js';
 import { FunctionWriter } from './functions.js';
 import { interfaceOf } from './names.js';
@@ -24,14 +23,10 @@ export interface WrittenGraph {
 }
 
 /** A graph in TensorFlow's own ops. */
-export function writeGraph(graph: Graph, ops: OpTable): WrittenGraph {
+export function writeGraph(given: Graph, ops: OpTable): WrittenGraph {
+  const graph = lowerToTensorFlow(given, ops);
   const { inputs, outputs, outputNodes } = interfaceOf(graph, (op) => Object.hasOwn(writers, op));
-  const carried = opaqueNodes(graph).flatMap(({ definition }) => (definition as OpaqueOp).functions);
-  const functions = new FunctionWriter(
-    ops,
-    writers,
-    carried.map(({ signature }) => signature?.name ?? ''),
-  );
+  const functions = new FunctionWriter(ops, writers);
   const ends = outputs.map(producerOf);
   const b = new GraphDefBuilder(functions, [...inputs, ...ends], false, outputNodes);
   const args = graph.parameters.map((value, i) => {

@@ -37,7 +37,7 @@ export function interfaceOf(graph: Graph, isRewritten: (op: string) => boolean):
   const claimants = new Map(outputs.map((name, i) => [name, graph.results[i].value]));
   graph.results.forEach(({ name, value }, i) => {
     const { node, index } = value;
-    if (!node || node.definition.internal || isRewritten(node.op) || name.replace(/:0$/, '') !== value.name) return;
+    if (!node || isRewritten(node.op) || name.replace(/:0$/, '') !== value.name) return;
     const isFree = !inputs.includes(node.name) && (claimants.get(node.name) ?? node.outputs[0]) === node.outputs[0];
     // An output that something reads would not be found again as one of the nodes that nothing uses.
     const isFound = index > 0 || isOpaque(node.definition) || (node.outputs.length === 1 && !isRead.has(node));

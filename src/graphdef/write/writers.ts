@@ -1,6 +1,8 @@
-import { attr } from '../../graph/attrs.js';
-import type { AttrsOf } from '../../graph/op.js';
+import { type Attrs, attr, subgraphsOf } from '../../graph/attrs.js';
+import type { AttrsOf, Op } from '../../graph/op.js';
+import { Case, If } from '../../ops/control/branch.js';
 import { type Check, PartitionedCall } from '../../ops/core.js';
+import { While } from '../../passes/tensorflow/ops.js';
 import { writeAttr } from '../attrs.js';
 import { textLiteral } from '../tensors.js';
 import { type Writer, type Writers, Written } from './builder.js';
@@ -12,15 +14,26 @@ const check: Writer<AttrsOf<typeof Check>> = (b, [x, ok], { message }) => {
   return b.identity(x, { after: [assertion] });
 };
 
-const call: Writer<AttrsOf<typeof PartitionedCall>> = (b, args, attrs) => {
-  const { isStateful } = b.functions.add(attrs.f);
-  const op = isStateful ? { ...PartitionedCall, name: 'StatefulPartitionedCall', effect: true } : PartitionedCall;
-  return b.write(
-    op,
-    args,
-    attrs,
-    attrs.f.results.map(({ value }) => value),
-  );
+/** An op that holds functions has two names: TensorFlow may merge or drop the one for functions with no effects. */
+const holdingFunctions =
+  (op: Op, stateless: string, stateful: string): Writer =>
+  (b, inputs, attrs, outputs) => {
+    const effect = subgraphsOf(attrs).some((graph) => b.functions.add(graph).isStateful);
+    return b.write({ ...op, name: effect ? stateful : stateless, effect }, inputs, attrs, outputs);
+  };
+
+/** TensorFlow does not look into branches for the shapes of their results, and wants the selector's dtype stated. */
+const choice = (op: Op, stated: Attrs): Writer => {
+  const attrs = { ...op.attrs, Tcond: attr.type(), output_shapes: attr.shapes() };
+  const write = holdingFunctions({ ...op, attrs }, `Stateless${op.name}`, op.name);
+  return (b, inputs, own, outputs) =>
+    write(b, inputs, { ...own, ...stated, output_shapes: outputs.map(({ shape }) => shape) }, outputs);
 };
 
-export const writers: Writers = { Check: check, PartitionedCall: call };
+export const writers: Writers = {
+  Check: check,
+  PartitionedCall: holdingFunctions(PartitionedCall, 'PartitionedCall', 'StatefulPartitionedCall'),
+  If: choice(If, { Tcond: 'bool' }),
+  Case: choice(Case, {}),
+  While: holdingFunctions(While, 'StatelessWhile', 'While'),
+};

@@ -7,6 +7,7 @@ import { isKnown, type TensorType } from '../../graph/shape.js';
 import { branchesOf, takenBranch, takesBranch } from '../../ops/control/branch.js';
 import { isCounted, type LoopAttrs, loopInputs } from '../../ops/control/loop.js';
 import type { OnnxBuilder } from '../builder.js';
+import { float } from '../model.js';
 import type { Lowerings } from './row.js';
 
 /** Lowers a branch or a body. One that is bound to fail on these arguments does so only if it is entered. */
@@ -103,4 +104,19 @@ function withRowShape(onnx: OnnxBuilder, stacked: Operand, { shape }: Facts, inp
   return onnx.node('Reshape', [stacked, onnx.int64(sizes)], { allowzero: 1 }, { shape });
 }
 
-export const control = { If: lowerBranches, Case: lowerBranches, Loop: lowerLoop } satisfies Lowerings;
+/** Met only in a file that is exported. A float32 holds each of these integers. */
+function lowerHiddenKey(onnx: OnnxBuilder, _: readonly Operand[], { seed, seed2 }: Attrs): Operand {
+  const attrs = {
+    shape: [2],
+    high: float(2 ** 24),
+    seed: seed || seed2 ? float((Number(seed) ^ Number(seed2)) & 0xffffff) : undefined,
+  };
+  return onnx.convert(onnx.node('RandomUniform', [], attrs, { dtype: 'float32', shape: [2] }), 'int32');
+}
+
+export const control = {
+  If: lowerBranches,
+  Case: lowerBranches,
+  Loop: lowerLoop,
+  HiddenKey: lowerHiddenKey,
+} satisfies Lowerings;

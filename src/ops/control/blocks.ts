@@ -10,7 +10,7 @@ import { compatibleShapes, formatType, isKnown, type Shape, type TensorType } fr
 export interface Block {
   readonly name: string;
   readonly types: readonly TensorType[];
-  readonly issue: (b: Builder, args: readonly Operand[]) => readonly Operand[];
+  readonly issue: (b: GraphBuilder, args: readonly Operand[]) => readonly Operand[];
 }
 
 /**

@@ -1,0 +1,142 @@
+import { attr } from '../../graph/attrs.js';
+import type { Builder } from '../../graph/builder.js';
+import { Value } from '../../graph/graph.js';
+import { defineOp, noGradient } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
+import {
+  compatibleShapes,
+  type Dim,
+  isKnown,
+  isStatic,
+  mergeShapes,
+  type Shape,
+  sameShape,
+} from '../../graph/shape.js';
+import type { Extent } from '../../graph/sizes.js';
+import { entriesOf } from '../arrays/elements.js';
+import { allOf, dimOf, dimSum } from '../arrays/extents.js';
+
+// A list of tensors is one dense tensor, with a row for each item. A list is often made before the shape of its items
+// is known. Until the first write it is then empty, with 0 for each unknown size, and stands for zeros of any shape.
+
+/** A list that nothing has been written to. -1 is an unknown size in `item_shape`, or alone an unknown rank. */
+export const BlankList = defineOp({
+  name: 'BlankList',
+  inputs: { length: { type: 'int32', rank: 0 }, item_shape: 'int32' },
+  outputs: { list: 'dtype' },
+  attrs: { dtype: attr.type() },
+  internal: true,
+  infer: ([length, itemShape]) => [{ shape: withLength(dimOf(length), shapeIn(itemShape)) }],
+  expand: (b, [length, itemShape], { dtype }) =>
+    b.fill(b.concat([[length], itemShape.rank === 0 ? [0] : b.maximum(itemShape, 0)], 0), 0, dtype),
+  vjp: noGradient,
+});
+
+/** Writes one item at a scalar index, or a row of `items` at each of a vector of them. */
+export const ListWrite = defineOp({
+  name: 'ListWrite',
+  inputs: { list: 'T', indices: 'int32', items: 'T' },
+  outputs: { output: 'T' },
+  attrs: { T: attr.type(), grows: attr.bool(false) },
+  internal: true,
+  infer([list, indices, items], { grows }) {
+    const [length, places] = [list.shape?.[0] ?? null, indices.knownInts];
+    const grown = isKnown(length) && places ? places.reduce((most, at) => Math.max(most, at + 1), length) : null;
+    return [{ shape: withLength(grows ? grown : length, itemShapeAfter(list, items.dims.slice(indices.rank))) }];
+  },
+  expand(b, [list, indices, items], { grows }) {
+    const itemSizes = b.sizes.of(items).slice(indices.rank);
+    const places = b.reshape(indices, [-1, 1]);
+    const reach = (): Operand => b.add(b.reduce('Max', b.concat([[[-1]], places], 0)), 1);
+    const length = grows ? b.sizes.max(lengthOf(b, list), reach()) : lengthOf(b, list);
+    const room = resized(b, list, [length, ...itemSizes], 'the items of a list must all have one shape');
+    return b.op('TensorScatterUpdate', [room, places, b.reshape(items, [b.sizes.at(places, 0), ...itemSizes])]);
+  },
+});
+
+export const ListPush = defineOp({
+  name: 'ListPush',
+  inputs: { list: 'T', item: 'T' },
+  outputs: { output: 'T' },
+  attrs: { T: attr.type() },
+  internal: true,
+  infer: ([list, item]) => [
+    { shape: withLength(dimSum([list.shape?.[0] ?? null, 1]), itemShapeAfter(list, item.shape)) },
+  ],
+  expand: (b, [list, item]) => b.op(ListWrite, [list, lengthOf(b, list), item], { grows: true }),
+});
+
+/** What has been read from a list, in the shape that its reader states: zeros, if the list was blank. */
+export const ListShaped = defineOp({
+  name: 'ListShaped',
+  inputs: { x: 'T' },
+  outputs: { y: 'T' },
+  attrs: { T: attr.type(), shape: attr.shape() },
+  internal: true,
+  infer: ([x], { shape }) => [{ shape: shape ? shape.map((dim, axis) => dim ?? x.shape?.[axis] ?? null) : x.shape }],
+  expand(b, [x], { shape }) {
+    if (!shape) return x;
+    const sizes = leadingSizes(b, x, shape.length).map((size, axis) => (isKnown(shape[axis]) ? shape[axis] : size));
+    const isWhole = b.or(b.equal(b.op('Size', [x]), 0), b.equal(b.op('Size', [x]), b.sizes.product(sizes)));
+    const message = 'the items of a list do not have the shape that it states';
+    return resized(b, b.check(x, isWhole, message), sizes, message);
+  },
+});
+
+export const withLength = (length: Dim, itemShape: Shape): Shape => itemShape && [length, ...itemShape];
+
+/** The shape that a tensor spells, in which -1 is unknown. */
+export function shapeIn(x: Operand): Shape {
+  if (x.shape?.length !== 1 || !isStatic(x.shape)) return null;
+  return entriesOf(x).map((size) => (isKnown(size) && size >= 0 ? size : null));
+}
+
+export const lengthOf = (b: Builder, list: Operand): Extent => blankLength(list) ?? leadingSizes(b, list, 1)[0];
+
+/** The length of a list, if it is blank. */
+export function blankLength(list: Operand): Extent | undefined {
+  if (!(list instanceof Value) || list.node?.op !== BlankList.name) return undefined;
+  const [length] = list.node.inputs;
+  return length.knownInts?.[0] ?? length;
+}
+
+export function blankList(b: Builder, length: Extent, { dtype, shape }: Pick<Operand, 'dtype' | 'shape'>): Operand {
+  return b.op(BlankList, [length, shape?.map((dim) => (isKnown(dim) ? dim : -1)) ?? -1], { dtype });
+}
+
+/** The list, or if it is blank and has not been told so much, one that is made for items of this shape. */
+export function readyFor(b: Builder, list: Operand, itemShape: Shape): Operand {
+  const length = blankLength(list);
+  const stated = list.shape?.slice(1) ?? null;
+  if (length === undefined || !compatibleShapes(stated, itemShape)) return list;
+  const shape = mergeShapes(stated, itemShape?.map((dim) => (isKnown(dim) ? dim : null)) ?? null);
+  return sameShape(shape, stated) ? list : blankList(b, length, { dtype: list.dtype, shape });
+}
+
+function itemShapeAfter(list: Operand, itemShape: Shape): Shape {
+  const before = list.shape?.slice(1) ?? null;
+  const tellsMore = isStatic(before) && !before.includes(0) && compatibleShapes(before, itemShape);
+  return tellsMore ? before : itemShape;
+}
+
+/** The sizes of the first `count` axes, whatever the rank. An axis that is missing has size 0. */
+function leadingSizes(b: Builder, x: Operand, count: number): readonly Extent[] {
+  if (count === 0) return [];
+  const zeros = new Array<number>(count).fill(0);
+  if (x.shape) return [...b.sizes.of(x), ...zeros].slice(0, count);
+  return b.sizes.unpack(b.slice(b.concat([b.op('Shape', [x]), zeros], 0), [0], [count]));
+}
+
+/** `x` with rows of zeros added to reach these sizes. Unless it is empty, its rows must have their sizes already. */
+function resized(b: Builder, x: Operand, sizes: readonly Extent[], message: string): Operand {
+  if (isStatic(x.shape) && sameShape(x.shape, sizes.map(dimOf))) return x;
+  if (x.shape?.includes(0)) return b.fill(sizes, 0, x.dtype);
+  const count = b.op('Size', [x]);
+  const own = leadingSizes(b, x, sizes.length);
+  const fits = allOf(b, [
+    x.shape ? x.rank === sizes.length : b.equal(b.op('Rank', [x]), sizes.length),
+    ...sizes.slice(1).map((size, i) => b.sizes.equal(own[i + 1], size)),
+  ]);
+  const flat = b.reshape(b.check(x, fits === true || b.or(b.equal(count, 0), fits), message), [-1]);
+  return b.reshape(b.op('Pad', [flat, [[0, b.sizes.sub(b.sizes.product(sizes), count)]]]), sizes);
+}
