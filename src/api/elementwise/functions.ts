@@ -1,4 +1,6 @@
-import { apply, type TensorLike } from '../../tracing/apply.js';
+import { coerceInputs } from '../../graph/coerce.js';
+import { Betainc } from '../../ops/elementwise/incomplete.js';
+import { apply, build, type TensorLike, toInput } from '../../tracing/apply.js';
 import type { Tensor } from '../../tracing/tensor.js';
 
 /** The square root: NaN below 0, with an infinite gradient at 0. */
@@ -134,4 +136,36 @@ export function polygamma(n: TensorLike, x: TensorLike): Tensor {
 /** Hurwitz's zeta function, the sum of `(q + k) ** -x` over every whole `k`. Only `q` has a gradient. */
 export function zeta(x: TensorLike, q: TensorLike): Tensor {
   return apply('Zeta', [x, q]);
+}
+
+/** The regularised lower incomplete gamma function: the chance that a gamma variable of shape `a` is below `x`. */
+export function igamma(a: TensorLike, x: TensorLike): Tensor {
+  return apply('Igamma', [a, x]);
+}
+
+/** `1 - igamma(a, x)`, precise for large `x`. */
+export function igammac(a: TensorLike, x: TensorLike): Tensor {
+  return apply('Igammac', [a, x]);
+}
+
+/** The regularised incomplete beta function: the chance that a beta variable is below `x`. Only `x` has a gradient. */
+export function betainc(a: TensorLike, b: TensorLike, x: TensorLike): Tensor {
+  const inputs = [a, b, x].map(toInput);
+  // TensorFlow's own op broadcasts only scalars.
+  return build((builder) => {
+    const operands = coerceInputs(builder, Betainc, inputs, {});
+    const joint = operands.reduce((sum, operand) => builder.add(sum, operand));
+    const widened = operands.map((each) => (each.shape?.length === 0 ? each : builder.broadcastLike(each, joint)));
+    return builder.op(Betainc, widened);
+  });
+}
+
+/** `exp(-|x|)` times the modified Bessel function of the first kind and order 0. */
+export function besselI0e(x: Tensor): Tensor {
+  return apply('BesselI0e', [x]);
+}
+
+/** `exp(-|x|)` times the modified Bessel function of the first kind and order 1. */
+export function besselI1e(x: Tensor): Tensor {
+  return apply('BesselI1e', [x]);
 }

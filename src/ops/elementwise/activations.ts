@@ -1,7 +1,7 @@
 import { attr } from '../../graph/attrs.js';
 import { FLOATS, INEXACT, REALS } from '../../graph/dtype.js';
 import { defineOp } from '../../graph/op.js';
-import { computedIn, conj, fromOutput, mapping, slope, unary } from './family.js';
+import { computedIn, conj, mapping, slope, unary } from './family.js';
 import { inferElementwise } from './follow.js';
 
 const SELU_SCALE = 1.0507009873554805;
@@ -15,13 +15,13 @@ export const Sigmoid = defineOp({
   name: 'Sigmoid',
   ...unary(INEXACT),
   expand: computedIn('float32', (b, [x]) => b.op('Reciprocal', [b.add(b.exp(b.neg(x)), 1)])),
-  vjp: fromOutput('SigmoidGrad'),
+  vjp: (b, { outputs: [y] }, [dy]) => [() => b.op('SigmoidGrad', [conj(b, y), dy])],
 });
 
 export const SigmoidGrad = defineOp({
   name: 'SigmoidGrad',
   ...mapping(INEXACT, ['y', 'dy'], 'z'),
-  expand: (b, [y, dy]) => b.mul(b.mul(dy, conj(b, y)), b.sub(1, conj(b, y))),
+  expand: (b, [y, dy]) => b.mul(b.mul(dy, y), b.sub(1, y)),
 });
 
 export const Relu = defineOp({

@@ -118,7 +118,7 @@ export const Reciprocal = defineOp({
 export const ReciprocalGrad = defineOp({
   name: 'ReciprocalGrad',
   ...mapping(INEXACT, ['y', 'dy'], 'z'),
-  expand: (b, [y, dy]) => b.mul(b.neg(dy), b.square(conj(b, y))),
+  expand: (b, [y, dy]) => b.op('MulNoNan', [b.neg(b.square(conj(b, y))), dy]),
 });
 
 export const Inv = defineOp({ name: 'Inv', ...unary(SIGNED), expand: (b, inputs) => b.op(Reciprocal, inputs) });

@@ -9,6 +9,8 @@ import { factorial, INFINITY, isOdd, isWhole, NAN, polynomial, sumOf } from './f
 /** The Bernoulli numbers B₂, B₄ and so on. */
 const BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510, 43867 / 798];
 
+const EULER = 0.5772156649015329;
+
 /** From here on the asymptotic series reach float64's precision. Recurrences move smaller arguments past it. */
 const SHIFT = 10;
 
@@ -23,6 +25,24 @@ function bernoulliSeries(b: Builder, x: Operand, divisor: (order: number) => num
 /** π times the signed distance to the nearest integer, whose sine stays precise where that of `πx` would not. */
 const reducedAngle = (b: Builder, x: Operand): Operand => b.mul(b.sub(x, b.op('Rint', [x])), Math.PI);
 
+/** `ζ(k) - 1`, by the formula that `positiveZeta` uses. */
+function zetaLessOne(k: number): number {
+  const corrections = BERNOULLI.map((number, i) => {
+    const rising = factorial(k + 2 * i) / factorial(k - 1);
+    return (number * rising) / (factorial(2 * i + 2) * SHIFT ** (k + 2 * i + 1));
+  });
+  const terms = [...axesBetween(2, SHIFT).map((n) => n ** -k), SHIFT ** (1 - k) / (k - 1), SHIFT ** -k / 2];
+  return [...terms, ...corrections].reduceRight((total, term) => total + term);
+}
+
+/** Taylor's series about 2, and by way of it about 1. These are the zeros, where Stirling's terms would cancel. */
+function lgammaNearZeros(b: Builder, x: Operand): Operand {
+  const isNearOne = b.less(x, 1.5);
+  const t = b.sub(x, b.select(isNearOne, b.scalar(1, x.dtype), 2));
+  const coefficients = [1 - EULER, ...axesBetween(2, 28).map((k) => ((-1) ** k * zetaLessOne(k)) / k)];
+  return b.sub(b.mul(t, polynomial(b, t, coefficients)), b.op('Log1p', [b.select(isNearOne, t, 0)]));
+}
+
 /** Stirling's series. */
 function positiveLgamma(b: Builder, x: Operand): Operand {
   const isSmall = b.less(x, SHIFT);
@@ -31,7 +51,7 @@ function positiveLgamma(b: Builder, x: Operand): Operand {
   const series = bernoulliSeries(b, z, (order) => order * (order - 1));
   const skipped = steps(b, x).reduce((product, factor) => b.mul(product, factor));
   const value = b.sub(b.add(leading, b.div(series, z)), b.log(b.select(isSmall, skipped, 1)));
-  return b.select(b.or(b.equal(x, 1), b.equal(x, 2)), 0, value);
+  return b.select(b.lessEqual(b.abs(b.sub(x, 1.5)), 1), lgammaNearZeros(b, x), value);
 }
 
 export const Lgamma = defineOp({

@@ -1,5 +1,6 @@
 export * from './activations.js';
 export * from './arithmetic.js';
+export * from './bessel.js';
 export * from './bitwise.js';
 export * from './casts.js';
 export * from './comparisons.js';
@@ -7,6 +8,7 @@ export * from './complex.js';
 export * from './division.js';
 export * from './erf.js';
 export * from './gamma.js';
+export * from './incomplete.js';
 export * from './powers.js';
 export * from './rounding.js';
 export * from './selection.js';

@@ -8,10 +8,11 @@ import { INFINITY } from './formulas.js';
 
 export const Sqrt = defineOp({ name: 'Sqrt', ...unary(INEXACT), vjp: fromOutput('SqrtGrad') });
 
+/** A cotangent of 0 gives 0 even where the slope is infinite, here and for `Rsqrt` and `Reciprocal`. */
 export const SqrtGrad = defineOp({
   name: 'SqrtGrad',
   ...mapping(INEXACT, ['y', 'dy'], 'z'),
-  expand: (b, [y, dy]) => b.div(b.mul(dy, 0.5), conj(b, y)),
+  expand: (b, [y, dy]) => b.op('MulNoNan', [b.div(0.5, conj(b, y)), dy]),
 });
 
 export const Rsqrt = defineOp({
@@ -26,7 +27,7 @@ export const RsqrtGrad = defineOp({
   ...mapping(INEXACT, ['y', 'dy'], 'z'),
   expand(b, [y, dy]) {
     const root = conj(b, y);
-    return b.mul(b.mul(b.mul(dy, root), -0.5), b.square(root));
+    return b.op('MulNoNan', [b.mul(b.square(root), -0.5), b.op('MulNoNan', [root, dy])]);
   },
 });
 

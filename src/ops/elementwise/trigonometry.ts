@@ -2,7 +2,7 @@ import type { Builder } from '../../graph/builder.js';
 import { FLOATS, INEXACT } from '../../graph/dtype.js';
 import { defineOp } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
-import { computedIn, conj, fromOutput, inverseSlope, mapping, slope, unary } from './family.js';
+import { computedIn, conj, inverseSlope, mapping, slope, unary } from './family.js';
 import { isNegative, signedAs } from './formulas.js';
 
 /** Past this, `sqrt(x² ± 1)` is `x` in every float dtype. */
@@ -82,12 +82,16 @@ export const Cosh = defineOp({
   vjp: slope((b, x) => b.op(Sinh, [x])),
 });
 
-export const Tanh = defineOp({ name: 'Tanh', ...unary(INEXACT), vjp: fromOutput('TanhGrad') });
+export const Tanh = defineOp({
+  name: 'Tanh',
+  ...unary(INEXACT),
+  vjp: (b, { outputs: [y] }, [dy]) => [() => b.op('TanhGrad', [conj(b, y), dy])],
+});
 
 export const TanhGrad = defineOp({
   name: 'TanhGrad',
   ...mapping(INEXACT, ['y', 'dy'], 'z'),
-  expand: (b, [y, dy]) => b.mul(dy, b.sub(1, b.square(conj(b, y)))),
+  expand: (b, [y, dy]) => b.mul(dy, b.sub(1, b.square(y))),
 });
 
 export const Asinh = defineOp({

@@ -1,7 +1,7 @@
 import type { Operand } from '../../../graph/operand.js';
 import type { OnnxBuilder } from '../../builder.js';
 import { direct, type Lowerings } from '../row.js';
-import { forNarrowFloats, isNarrowFloat, libraryFunction } from './kernels.js';
+import { forNarrowFloats, isNarrowFloat, libraryFunction, roundedOnce } from './kernels.js';
 
 /** Past this the arctangent is a right angle, even in float64. */
 const STEEPEST = 1e30;
@@ -19,13 +19,13 @@ function doubleAtan(onnx: OnnxBuilder, unbounded: Operand): Operand {
 
 export const functions = {
   Sqrt: direct('Sqrt'),
-  Exp: direct('Exp'),
+  Exp: roundedOnce('Exp'),
   Log: direct('Log'),
   Sin: direct('Sin'),
   Cos: direct('Cos'),
-  Tanh: direct('Tanh'),
+  Tanh: roundedOnce('Tanh'),
   Tan: forNarrowFloats(direct('Tan')),
-  Erf: forNarrowFloats(direct('Erf')),
+  Erf: forNarrowFloats(roundedOnce('Erf')),
   Atan: (onnx, [x]) => (isNarrowFloat(x) ? onnx.node('Atan', [x]) : doubleAtan(onnx, x)),
   Asin: libraryFunction('Asin'),
   Acos: libraryFunction('Acos'),

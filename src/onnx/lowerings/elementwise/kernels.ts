@@ -1,7 +1,7 @@
 import { isFloat } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
 import type { Lowering } from '../../builder.js';
-import { direct } from '../row.js';
+import { direct, widen } from '../row.js';
 
 export const isNarrowFloat = ({ dtype }: Operand): boolean => dtype === 'float32' || dtype === 'float16';
 
@@ -22,6 +22,12 @@ export const exceptInShaders =
   <A>(row: Lowering<A>): Lowering<A> =>
   (onnx, ...rest) =>
     onnx.usesShaders ? undefined : row(onnx, ...rest);
+
+/** One node, whose shader would lose most of a float16's digits in its intermediate results. */
+export const roundedOnce =
+  (opType: string): Lowering<unknown> =>
+  (onnx, ...rest) =>
+    widen(onnx.usesShaders ? { float16: 'float32' } : {}, direct(opType))(onnx, ...rest);
 
 /** One node, where the C library's float32 function is behind it. */
 export const libraryFunction = (opType: string): Lowering<unknown> => exceptInShaders(forNarrowFloats(direct(opType)));
