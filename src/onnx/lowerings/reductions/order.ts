@@ -2,14 +2,14 @@ import { finiteRange, isFloat } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
 import { normalizeAxis } from '../../../graph/shape.js';
 import type { Lowering, OnnxBuilder } from '../../builder.js';
+import { unlessEmpty } from '../empty.js';
 import type { Lowerings } from '../row.js';
+import { whereNaN } from './nan.js';
 
 /** Keys in the order of `x`'s elements, in a dtype that the kernels take. A NaN becomes `nan`. */
 function sortKeys(onnx: OnnxBuilder, x: Operand, nan: number): Operand {
   const { dtype } = x;
-  if (isFloat(dtype)) {
-    return onnx.node('Where', [onnx.node('IsNaN', [x], {}, { dtype: 'bool' }), onnx.scalar(nan, dtype), x], {}, x);
-  }
+  if (isFloat(dtype)) return whereNaN(onnx, x, onnx.scalar(nan, dtype), x);
   // Moving the range down by half keeps the order.
   if (dtype === 'uint64') return onnx.add(onnx.convert(x, 'int64'), finiteRange('int64')[0]);
   return onnx.convert(x, dtype === 'int64' || dtype === 'uint32' ? 'int64' : 'int32');
@@ -27,17 +27,27 @@ function positionOf(opType: string, worst: number): Lowering<unknown> {
   };
 }
 
+const K_OUT_OF_RANGE = 'k must be from 0 to the size of the last axis';
+
+/** One NaN would upset the order of all the other elements, so it counts as infinity. */
+const largest: Lowering<unknown> = (onnx, [x, k], _, [values, indices]) => {
+  const keys = sortKeys(onnx, x, Infinity);
+  const count = onnx.int64(k.knownInts ?? onnx.reshape(k, [1]));
+  const results = [keys.dtype, 'int64' as const].map((dtype) => ({ dtype, shape: values.shape }));
+  const [, positions] = onnx.failingWith(K_OUT_OF_RANGE, () =>
+    onnx.nodeWithOutputs('TopK', [keys, count], {}, results),
+  );
+  return [onnx.node('GatherElements', [x, positions], { axis: -1 }, values), onnx.convert(positions, indices.dtype)];
+};
+
+const largestOfNothing: Lowering<unknown> = (onnx, [x, k], _, outputs) => {
+  const [count] = onnx.sizes.unpack(k);
+  const checked = onnx.check(x, onnx.sizes.lessEqual(count, onnx.sizes.at(x, -1)), K_OUT_OF_RANGE);
+  return outputs.map(({ dtype }) => onnx.fill(onnx.sizes.of(checked).with(-1, count), 0, dtype));
+};
+
 export const order = {
   ArgMax: positionOf('ArgMax', -Infinity),
   ArgMin: positionOf('ArgMin', Infinity),
-  // One NaN would upset the order of all the other elements, so it counts as infinity.
-  TopKV2(onnx, [x, k], _, [values, indices]) {
-    const keys = sortKeys(onnx, x, Infinity);
-    const count = onnx.int64(k.knownInts ?? onnx.reshape(k, [1]));
-    const results = [keys.dtype, 'int64' as const].map((dtype) => ({ dtype, shape: values.shape }));
-    const [, positions] = onnx.failingWith('k must be from 0 to the size of the last axis', () =>
-      onnx.nodeWithOutputs('TopK', [keys, count], {}, results),
-    );
-    return [onnx.node('GatherElements', [x, positions], { axis: -1 }, values), onnx.convert(positions, indices.dtype)];
-  },
+  TopKV2: unlessEmpty(largest, largestOfNothing),
 } satisfies Lowerings;

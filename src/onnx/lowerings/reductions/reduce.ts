@@ -5,6 +5,7 @@ import { asRows, type ReductionAttrs, reducedAxes } from '../../../ops/reduction
 import type { Lowering, OnnxBuilder } from '../../builder.js';
 import { unlessEmpty } from '../empty.js';
 import type { Lowerings } from '../row.js';
+import { whereNaN } from './nan.js';
 
 type Reduction = Lowering<ReductionAttrs>;
 
@@ -83,8 +84,7 @@ function byKind(floats: Reduction, integers: Reduction): Reduction {
 function keepingNaN(opType: string): Reduction {
   return (onnx, [x, axes], { keep_dims }, [y]) => {
     const magnitude = reduceNode(onnx, 'ReduceL1', x, axes, keep_dims, y);
-    const hasNaN = onnx.node('IsNaN', [magnitude], {}, { dtype: 'bool' });
-    return onnx.node('Where', [hasNaN, magnitude, reduceNode(onnx, opType, x, axes, keep_dims, y)], {}, y);
+    return whereNaN(onnx, magnitude, magnitude, reduceNode(onnx, opType, x, axes, keep_dims, y));
   };
 }
 
