@@ -6,6 +6,7 @@ import { formatType } from '../graph/shape.js';
 import { didYouMean } from '../graph/suggest.js';
 import { verifyGraph } from '../graph/verify.js';
 import { type PassReport, runPasses } from '../passes/optimize.js';
+import { type AsyncMembers, asyncMembers, type PreparedCall } from '../tracing/async.js';
 import {
   COMPILE_OPTIONS,
   type CompileOptions,
@@ -15,12 +16,13 @@ import {
   passesFor,
 } from '../tracing/compiled.js';
 import { currentEnvironment } from '../tracing/environment.js';
+import { currentFrame } from '../tracing/frames.js';
 import { Tensor } from '../tracing/tensor.js';
 import { describeValue } from '../tracing/tree.js';
-import { compiledCall } from './hidden-key.js';
+import { compileWithKey, type KeyedGraph } from './hidden-key.js';
 
 /** A graph as a function from named tensors to named tensors. It inlines under `trace` and the transforms. */
-export interface Model {
+export interface Model extends AsyncMembers<[inputs?: Readonly<Record<string, Tensor>>], Record<string, Tensor>> {
   (inputs?: Readonly<Record<string, Tensor>>): Record<string, Tensor>;
   readonly graph: Graph;
 }
@@ -39,14 +41,37 @@ export interface OptimizeOptions {
 export function compile(graph: Graph, options: CompileOptions = {}): Model {
   checkGraph('compile', graph);
   checkCompileOptions(checkOptions('compile', options, COMPILE_OPTIONS));
-  const call = compiledCall(graph, { ...options });
-  const model = (inputs: Readonly<Record<string, Tensor>> = {}): Record<string, Tensor> =>
-    namedResults(graph, call(namedOperands(graph, inputs)));
-  return Object.defineProperties(model, { name: { value: graph.name }, graph: { value: graph } }) as Model;
+  const keyed = compileWithKey(graph, { ...options });
+  return modelOf(
+    graph,
+    (inputs: Readonly<Record<string, Tensor>> = {}) => [keyed, namedOperands(graph, inputs)],
+    () => keyed.compiled.dispose(),
+  );
 }
 
-export function namedResults({ results }: Graph, outputs: readonly Operand[]): Record<string, Tensor> {
-  return Object.fromEntries(results.map(({ name }, i) => [name, new Tensor(outputs[i])]));
+/** A model whose calls, plain or async, run what `choose` picks for their arguments. */
+export function modelOf<A extends unknown[]>(
+  graph: Graph,
+  choose: (...args: A) => [KeyedGraph, readonly Operand[]],
+  dispose: () => void,
+): Model {
+  const prepare = (...given: A): PreparedCall => {
+    const [{ compiled, cells }, args] = choose(...given);
+    const finish = (outputs: readonly Operand[]): Record<string, Tensor> => {
+      for (const [i, cell] of cells.entries()) currentFrame().write(cell, outputs[graph.results.length + i]);
+      return Object.fromEntries(graph.results.map(({ name }, i) => [name, new Tensor(outputs[i])]));
+    };
+    return { compiled, args, reads: cells, writes: cells, captures: [], finish };
+  };
+  const model = (...given: A): unknown => {
+    const { compiled, args, reads, finish } = prepare(...given);
+    return finish(compiled.call([...args, ...reads.map((cell) => currentFrame().read(cell))]));
+  };
+  return Object.defineProperties(model, {
+    ...asyncMembers(model, prepare, dispose),
+    name: { value: graph.name },
+    graph: { value: graph },
+  }) as unknown as Model;
 }
 
 export function namedOperands({ parameters }: Graph, inputs: Readonly<Record<string, Tensor>>): Operand[] {

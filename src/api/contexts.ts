@@ -1,13 +1,19 @@
 import { invalid } from '../graph/errors.js';
 import { checkOptions } from '../graph/options.js';
-import { findDevice } from '../runtime/devices.js';
 import { EagerContext, TracingContext } from '../tracing/context.js';
-import { currentEnvironment } from '../tracing/environment.js';
+import { findDevice } from '../tracing/devices.js';
 import { FunctionLibrary } from '../tracing/library.js';
-import { currentPlacement, withPlacement } from '../tracing/placement.js';
+import { currentPlacement, type PlacementPolicy, POLICIES, withPlacement } from '../tracing/placement.js';
+import { checkFunction } from '../tracing/trace.js';
+import { checkPlaceable } from '../tracing/transfers.js';
 
 export interface EagerContextOptions {
+  /** Where its ops run. By default an op follows its inputs. */
   readonly device?: string;
+  /** What happens when an op's input is on another device. By default `silent`: it is copied. */
+  readonly placement?: PlacementPolicy;
+  /** An op that the device has no kernel for is an error. By default it runs on the CPU. */
+  readonly strict?: boolean;
 }
 
 /**
@@ -25,9 +31,15 @@ export function createFunction(name: string): TracingContext {
 /** The current eager context; or, given options, a new one with no registered functions. */
 export function eagerContext(options?: EagerContextOptions): EagerContext {
   if (options === undefined) return new EagerContext(currentPlacement());
-  const { device = 'cpu' } = checkOptions('eagerContext', options, ['device']);
+  const {
+    device,
+    placement = 'silent',
+    strict = false,
+  } = checkOptions('eagerContext', options, ['device', 'placement', 'strict']);
   return new EagerContext({
-    device: findDevice(currentEnvironment().devices, device),
+    device: device === undefined ? undefined : findDevice(device),
+    policy: checkPolicyName(placement),
+    strict,
     functions: new FunctionLibrary(),
   });
 }
@@ -35,10 +47,29 @@ export function eagerContext(options?: EagerContextOptions): EagerContext {
 /** Runs `f`, and any async work that it starts, in an eager context. */
 export function withContext<T>(context: EagerContext, f: () => T): T {
   if (!(context instanceof EagerContext)) throw invalid('withContext takes a context made by eagerContext()');
+  checkFunction('withContext', f);
+  checkPlaceable(context.placement.device);
   return withPlacement(context.placement, f);
 }
 
-/** Runs the ops of `f`, and of any async work that it starts, on a device. */
-export function withDevice<T>(device: string, f: () => T): T {
-  return withPlacement({ ...currentPlacement(), device: findDevice(currentEnvironment().devices, device) }, f);
+/**
+ * Runs the ops of `f`, and of any async work that it starts, on a device. A graph runs on one device, so inside a
+ * traced function this changes nothing.
+ */
+export function withDevice<T>(name: string, f: () => T): T {
+  const device = findDevice(name);
+  checkFunction('withDevice', f);
+  checkPlaceable(device);
+  return withPlacement({ ...currentPlacement(), device }, f);
+}
+
+/** Overrides the context's placement policy for `f`, and for any async work that it starts. */
+export function withPlacementPolicy<T>(policy: PlacementPolicy, f: () => T): T {
+  checkFunction('withPlacementPolicy', f);
+  return withPlacement({ ...currentPlacement(), policy: checkPolicyName(policy) }, f);
+}
+
+function checkPolicyName(policy: PlacementPolicy): PlacementPolicy {
+  if (POLICIES.includes(policy)) return policy;
+  throw invalid(`${JSON.stringify(policy)} is not a placement policy`, { hint: `they are ${POLICIES.join(', ')}` });
 }

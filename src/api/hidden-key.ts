@@ -7,15 +7,21 @@ import { replay } from '../graph/replay.js';
 import { HiddenKey } from '../ops/control/hidden-key.js';
 import { Compiled, type CompileOptions } from '../tracing/compiled.js';
 import { currentEnvironment } from '../tracing/environment.js';
-import { type Cell, currentFrame } from '../tracing/frames.js';
+import type { Cell } from '../tracing/frames.js';
 
 /** Odd, and unlike the steps by which the keys of nodes and iterations differ. */
 const STEP = [0x1e3779b9, 0x7f4a7c15];
 
+export interface KeyedGraph {
+  /** Takes the values of `cells` after the graph's own inputs, and gives their next ones after its outputs. */
+  readonly compiled: Compiled;
+  readonly cells: readonly Cell[];
+}
+
 /** Makes a graph callable. If it has a `HiddenKey`, that becomes a variable of the call's own. */
-export function compiledCall(graph: Graph, options: CompileOptions): Compiled['call'] {
+export function compileWithKey(graph: Graph, options: CompileOptions): KeyedGraph {
   const node = graph.nodes.find(({ op }) => op === HiddenKey.name);
-  if (!node) return new Compiled(graph, options).call;
+  if (!node) return { compiled: new Compiled(graph, options), cells: [] };
 
   const b = new GraphBuilder(graph.name, currentEnvironment().ops);
   const args = graph.parameters.map((parameter) => b.parameter(parameter.name, parameter));
@@ -23,15 +29,10 @@ export function compiledCall(graph: Graph, options: CompileOptions): Compiled['c
   const outputs = replay(b, graph, args, (_, each, inputs) => (each === node ? [key] : b.copy(each, inputs)));
   const results = graph.results.map(({ name }, i) => [name, outputs[i]] as const);
   const nextName = new Names(results.map(([name]) => name)).claim(key.name);
-  const { call } = new Compiled(b.finish([...results, [nextName, b.add(key, STEP)]]), options);
+  const compiled = new Compiled(b.finish([...results, [nextName, b.add(key, STEP)]]), options);
 
   const seeds = Int32Array.from([node.attrs.seed, node.attrs.seed2], Number);
   const initial = seeds.some(Boolean) ? seeds : randomFillSync(seeds);
   const cell: Cell = { name: 'random_key', value: new Literal('int32', [2], initial) };
-  return (inputs) => {
-    const frame = currentFrame();
-    const all = call([...inputs, frame.read(cell)]);
-    frame.write(cell, all[results.length]);
-    return all.slice(0, -1);
-  };
+  return { compiled, cells: [cell] };
 }

@@ -4,6 +4,7 @@ import { Spec } from '../graph/graph.js';
 import { encode, Literal } from '../graph/literal.js';
 import { checkOptions } from '../graph/options.js';
 import { checkShape, type Dim, formatShape } from '../graph/shape.js';
+import { placedConstant } from '../tracing/apply.js';
 import { type Size, SymbolicSize } from '../tracing/size.js';
 import { Tensor } from '../tracing/tensor.js';
 import { describeValue } from '../tracing/tree.js';
@@ -50,7 +51,7 @@ export function tensor(data: TensorData, options: TensorOptions = {}): Tensor {
   const dtype = checkDType(given.dtype ?? DTYPE_OF[kind]);
   const shape = [...checkShape((given.shape ?? (dtype === 'complex64' ? pairedShape(nesting) : nesting)) as number[])];
   if (!shape.every(Number.isInteger)) throw invalid(`a tensor's shape must be known, not ${formatShape(shape)}`);
-  return new Tensor(new Literal(dtype, shape, encode(values, dtype, shape)));
+  return new Tensor(placedConstant(new Literal(dtype, shape, encode(values, dtype, shape))));
 }
 
 /** Nested pairs lose their last axis; a flat list of interleaved parts is halved. */

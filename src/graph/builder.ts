@@ -92,6 +92,20 @@ export abstract class Builder extends Shorthand {
     }
   }
 
+  /** Shows an op to the observers, which may keep its operands for as long as they like. */
+  announce(op: Op, application: Application): void {
+    for (const observer of this.observers) {
+      for (const operand of application.inputs) operand.retain();
+      for (const operand of application.outputs) operand.retain();
+      observer.observe(op, application);
+    }
+  }
+
+  /** Runs `action` so that its ops are placed where `operand` is. Only eager ops have places. */
+  beside<T>(_operand: Operand, action: () => T): T {
+    return action();
+  }
+
   /** An error from an op's rule, retold with the op, its operands and its origin. */
   protected blame(error: unknown, op: Op, inputs: readonly Input[]): unknown {
     if (!(error instanceof TracegraphError)) return error;
@@ -106,7 +120,7 @@ export abstract class Builder extends Shorthand {
     if (observers.length === 0) return this.emit(op, inputs, attrs, original);
     // Observers see the op, not the expansion by which this builder may carry it out.
     const outputs = this.observing([], () => this.emit(op, inputs, attrs, original));
-    for (const observer of observers) observer.observe(op, { inputs, outputs, attrs });
+    this.announce(op, { inputs, outputs, attrs });
     return outputs;
   }
 

@@ -102,6 +102,7 @@ export class GraphBuilder extends Builder {
   #constantFor(literal: Literal): Value {
     const known = this.#constants.get(literal);
     if (known) return known;
+    literal.retain();
     const origin = this.#constantOrigins.get(literal) ?? { name: 'const', location: this.location };
     const [value] = this.#append(origin, this.lookUp('Const'), [], { value: literal, dtype: literal.dtype }, [literal]);
     this.#constants.set(literal, value);

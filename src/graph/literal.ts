@@ -92,9 +92,9 @@ export class Literal extends Operand {
     return numbers;
   }
 
-  /** The same data under a new identity. */
-  alias(): Literal {
-    return new Literal(this.dtype, this.shape, this.data);
+  /** The same data under a new identity, and perhaps another type that is stored alike. */
+  alias(dtype: DType = this.dtype, shape: readonly number[] = this.shape): Literal {
+    return new Literal(dtype, shape, this.data);
   }
 
   /** Equal for equal dtypes, shapes and bits. */

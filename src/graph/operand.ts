@@ -28,6 +28,11 @@ export abstract class Operand implements Facts {
     return undefined;
   }
 
+  /** Claims the memory behind it, if that can be freed early. A claim that is never released lasts until collection. */
+  retain(): void {}
+
+  release(): void {}
+
   get dims(): readonly Dim[] {
     if (this.shape) return this.shape;
     throw new NotStaticError(`the rank of a ${this.dtype} tensor must be known`);

@@ -15,3 +15,9 @@ export function checkOptions<T extends object>(caller: string, options: T, known
   }
   return options;
 }
+
+/** Throws unless an option, if it is given, is a whole number in this range. */
+export function checkCount(option: string, value: number | undefined, lowest: number, highest: number): void {
+  if (value === undefined || (Number.isInteger(value) && value >= lowest && value <= highest)) return;
+  throw invalid(`${option} takes a whole number from ${lowest} to ${highest}, not ${String(value)}`);
+}

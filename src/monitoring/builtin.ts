@@ -1,5 +1,5 @@
 import type { SamplerCell } from './cells.js';
-import { counter, sampler } from './metrics.js';
+import { counter, gauge, sampler } from './metrics.js';
 
 // The library's own metrics. Their labels take few values, so a long-lived process does not grow.
 
@@ -19,6 +19,10 @@ export const compileSeconds = time('compile', 'Time to optimise and compile a gr
 export const runs = count('runs', 'Runs of a compiled graph or an eager op.', 'device');
 export const runSeconds = time('run', 'Time to run a graph or an eager op. Short runs are sampled.', 'device');
 export const deviceCopyBytes = count('device_copy_bytes', 'Bytes copied to or from a device.', 'device', 'direction');
+export const deviceMemoryBytes = gauge('tracegraph_device_memory_bytes', {
+  description: 'Bytes that tensors hold in the memory of a device.',
+  labels: ['device'],
+});
 export const remoteBytes = count('remote_bytes', 'Bytes read from or written to remote files.', 'scheme', 'direction');
 export const remoteRetries = count('remote_retries', 'Requests for remote files that were sent again.', 'scheme');
 export const blockCacheReads = count('block_cache_reads', 'Blocks that were asked of a block cache.', 'result');

@@ -9,6 +9,7 @@ import { unknownDims } from '../graph/shape.js';
 import { inputPorts } from '../graph/signature.js';
 import type { Device } from './devices.js';
 import { Executable } from './executable.js';
+import { snapshot } from './memory.js';
 
 /** Each costs about 0.1 MB. */
 const MOST_CACHED_OPS = 2000;
@@ -17,19 +18,37 @@ const executables = new LRUCache<string, Executable>({ max: MOST_CACHED_OPS, dis
 
 /** Computes an op by running a one-op graph, so that eager and traced results cannot drift apart. */
 export function evaluate(ops: OpTable, device: Device, op: Op, inputs: readonly Literal[], attrs: Attrs): Literal[] {
+  return executableFor(ops, device, op, inputs, attrs).run(inputs);
+}
+
+/** The cached executable of an op, for inputs like these. */
+export function executableFor(
+  ops: OpTable,
+  device: Device,
+  op: Op,
+  inputs: readonly Literal[],
+  attrs: Attrs,
+  strict = false,
+): Executable {
   const ports = inputPorts(op, inputs.length);
   // One executable serves all sizes of the same ranks, unless the op asks or holds a body that was traced for these.
   const isSized = op.sized || subgraphsOf(attrs).length > 0;
-  let key = `${identityKey(ops)}${identityKey(device)}${op.name}(${attrsKey(attrs)}`;
+  let key = `${identityKey(ops)}${device.name}${strict ? '!' : ' '}${op.name}(${attrsKey(attrs)}`;
   inputs.forEach((input, i) => {
     key += ports[i].constant ? `${literalKey(input)};` : `${input.dtype}:${isSized ? input.shape : input.rank};`;
   });
   let executable = executables.get(key);
   if (!executable) {
-    executable = new Executable(oneOpGraph(ops, op, inputs, attrs, isSized), { ops, device, passes: [], light: true });
+    executable = new Executable(oneOpGraph(ops, op, inputs, attrs, isSized), {
+      ops,
+      device,
+      passes: [],
+      light: true,
+      strict,
+    });
     executables.set(key, executable);
   }
-  return executable.run(inputs);
+  return executable;
 }
 
 function oneOpGraph(ops: OpTable, op: Op, inputs: readonly Literal[], attrs: Attrs, isSized: boolean): Graph {
@@ -37,7 +56,7 @@ function oneOpGraph(ops: OpTable, op: Op, inputs: readonly Literal[], attrs: Att
   const args = inputPorts(op, inputs.length).map(({ name, constant }, i) => {
     const { dtype, shape } = inputs[i];
     const parameter = b.parameter(name, { dtype, shape: isSized ? shape : unknownDims(shape.length) });
-    return constant ? inputs[i] : parameter;
+    return constant ? snapshot(inputs[i]) : parameter;
   });
   return b.finish(b.execute(op, args, attrs).map((output, i) => [`output_${i}`, output]));
 }

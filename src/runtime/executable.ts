@@ -9,8 +9,13 @@ import { compileSeconds, timed } from '../monitoring/builtin.js';
 import { RunMeter } from '../monitoring/run-meter.js';
 import { runPasses } from '../passes/optimize.js';
 import type { Pass, PassContext } from '../passes/pass.js';
-import { type Program, SessionProgram } from './program.js';
+import type { Device } from './devices.js';
+import { isShapeLike, place, snapshot } from './memory.js';
+import { instantiate, type Plan, type Program } from './program.js';
 import type { SessionOptions } from './session.js';
+import { planSession } from './session-plan.js';
+import { workerPool } from './workers/pool.js';
+import { type Job, unloadFromWorkers, type WorkerThread } from './workers/thread.js';
 
 export interface ExecutableOptions extends Omit<PassContext, 'device'>, SessionOptions {
   readonly passes: readonly Pass[];
@@ -20,14 +25,34 @@ export interface ExecutableOptions extends Omit<PassContext, 'device'>, SessionO
 const Level = { DECLARED: 0, RANKS: 1, SIZES: 2, VALUES: 3 } as const;
 const MOST_SPECIALISATIONS = 32;
 
+/** A plan, and the program that this thread makes of it if it ever runs it. */
+class Compilation {
+  #program: Program | undefined;
+
+  constructor(
+    readonly plan: Plan,
+    readonly options: SessionOptions,
+  ) {}
+
+  get program(): Program {
+    this.#program ??= instantiate(this.plan, this.options);
+    return this.#program;
+  }
+
+  dispose(): void {
+    this.#program?.dispose();
+    unloadFromWorkers(this.plan);
+  }
+}
+
 /** Runs a graph, compiling it when it is first called. */
 export class Executable {
   readonly #graph: Graph;
   readonly #options: ExecutableOptions;
   readonly #meter: RunMeter;
   #level: number;
-  #general: Program | undefined;
-  #specialised: LRUCache<string, Program> | undefined;
+  #general: Compilation | undefined;
+  #specialised: LRUCache<string, Compilation> | undefined;
 
   constructor(graph: Graph, options: ExecutableOptions) {
     this.#graph = graph;
@@ -36,22 +61,80 @@ export class Executable {
     this.#level = graph.parameters.every(({ shape }) => shape) ? Level.DECLARED : Level.RANKS;
   }
 
-  /** The inputs must fit the graph's parameters. */
+  get device(): Device {
+    return this.#options.device;
+  }
+
+  /** The inputs must fit the graph's parameters. The results are tensors of the device. */
   run(inputs: readonly Literal[]): Literal[] {
-    const program = this.#general ?? this.programFor(inputs);
+    const { program } = this.#general ?? this.#compilationFor(inputs);
     try {
       const start = this.#meter.start();
       const outputs = program.run(inputs);
       this.#meter.stop(start);
-      return outputs;
+      return this.#placed(outputs);
     } catch (error) {
-      // If the sizes are to blame, inference says so better than a kernel does.
-      if (error instanceof TracegraphError) this.#specialise(inputs, Level.SIZES);
-      throw error;
+      throw this.#explained(error, inputs);
     }
   }
 
-  programFor(inputs: readonly Literal[]): Program {
+  /** Compiles on this thread, and runs on a worker of the pool. */
+  async runAsync(inputs: readonly Literal[], signal?: AbortSignal): Promise<Literal[]> {
+    const job = this.#job(inputs);
+    try {
+      const start = this.#meter.start();
+      const outputs = await workerPool().run(job, signal);
+      this.#meter.stop(start);
+      return this.#placed(outputs);
+    } catch (error) {
+      throw this.#explained(error, inputs);
+    }
+  }
+
+  /** Has each worker of the pool load the graph and run it once. */
+  warmUp(inputs: readonly Literal[]): Promise<void> {
+    return workerPool().runOnAll(this.#job(inputs));
+  }
+
+  /** Starts a run on a worker, and returns the function that blocks until it is done. */
+  start(inputs: readonly Literal[], thread: WorkerThread): () => Literal[] {
+    const start = this.#meter.start();
+    const finish = thread.start(this.#job(inputs));
+    return () => {
+      try {
+        const outputs = finish();
+        this.#meter.stop(start);
+        return this.#placed(outputs);
+      } catch (error) {
+        throw this.#explained(error, inputs);
+      }
+    };
+  }
+
+  /** Frees what has been compiled. A later call compiles it again. */
+  dispose(): void {
+    this.#general?.dispose();
+    this.#general = undefined;
+    this.#specialised?.clear();
+  }
+
+  #job(inputs: readonly Literal[]): Job {
+    return { plan: this.#compilationFor(inputs).plan, options: this.#options, inputs };
+  }
+
+  #placed(outputs: Literal[]): Literal[] {
+    const { device } = this.#options;
+    for (let i = 0; i < outputs.length; i++) outputs[i] = place(outputs[i], device);
+    return outputs;
+  }
+
+  /** If the sizes are to blame, inference says so better than a kernel does. */
+  #explained(error: unknown, inputs: readonly Literal[]): unknown {
+    if (error instanceof TracegraphError && error.code === 'INVALID_ARGUMENT') this.#specialise(inputs, Level.SIZES);
+    return error;
+  }
+
+  #compilationFor(inputs: readonly Literal[]): Compilation {
     for (; ; this.#level++) {
       try {
         if (this.#level > Level.DECLARED) return this.#specialisedFor(inputs);
@@ -63,24 +146,21 @@ export class Executable {
     }
   }
 
-  /** Frees what has been compiled. A later call compiles it again. */
-  dispose(): void {
-    this.#general?.dispose();
-    this.#general = undefined;
-    this.#specialised?.clear();
-  }
-
-  #specialisedFor(inputs: readonly Literal[]): Program {
+  #specialisedFor(inputs: readonly Literal[]): Compilation {
     const level = this.#level;
     const describe = (input: Literal): unknown =>
-      level === Level.RANKS ? input.rank : level === Level.VALUES && input.elements ? input.fingerprint() : input.shape;
+      level === Level.RANKS
+        ? input.rank
+        : level === Level.VALUES && isShapeLike(input)
+          ? input.fingerprint()
+          : input.shape;
     const key = `${level};${inputs.map(describe).join(';')}`;
-    this.#specialised ??= new LRUCache({ max: MOST_SPECIALISATIONS, dispose: (program) => program.dispose() });
+    this.#specialised ??= new LRUCache({ max: MOST_SPECIALISATIONS, dispose: (each) => each.dispose() });
     const known = this.#specialised.get(key);
     if (known) return known;
-    const program = this.#compile(this.#specialise(inputs, level));
-    this.#specialised.set(key, program);
-    return program;
+    const compilation = this.#compile(this.#specialise(inputs, level));
+    this.#specialised.set(key, compilation);
+    return compilation;
   }
 
   #specialise(inputs: readonly Literal[], level: number): Graph {
@@ -92,15 +172,15 @@ export class Executable {
         dtype,
         shape: level > Level.RANKS ? input.shape : (shape ?? unknownDims(input.rank)),
       });
-      return level === Level.VALUES && input.elements ? input : parameter;
+      return level === Level.VALUES && isShapeLike(input) ? snapshot(input) : parameter;
     });
     const outputs = replay(b, graph, args);
     return b.finish(graph.results.map(({ name }, i) => [name, outputs[i]]));
   }
 
-  #compile(graph: Graph): Program {
+  #compile(graph: Graph): Compilation {
     const options = this.#options;
-    const compile = () => new SessionProgram(runPasses(graph, options.passes, options), options.ops, options);
-    return timed(compileSeconds.cell(options.device.name), compile);
+    const plan = () => planSession(runPasses(graph, options.passes, options), options.ops, options.device);
+    return new Compilation(timed(compileSeconds.cell(options.device.name), plan), options);
   }
 }

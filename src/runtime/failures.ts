@@ -6,6 +6,8 @@ type Origins = ReadonlyMap<string, Origin>;
 const NODE_NAME = /(?:Name:|with name )'(.*?)'|[Nn]ode \((.*?)\)|\(node: ?(.*?)\)/g;
 const OUT_OF_MEMORY = /bad_alloc|[Ff]ailed to allocate|[Ii]nteger overflow|[Oo]ut of memory|size overflow/;
 const NO_KERNEL = /Could not find an implementation|Type Error|NOT_IMPLEMENTED|not (?:yet )?(?:supported|implemented)/;
+/** How a strict session is refused. */
+export const NO_FALLBACK = /fallback to CPU EP has been explicitly disabled/;
 /** The file, line and signature with which ONNX Runtime opens a failed assertion. */
 const CPP_SOURCE = /\S+\.(?:cc|h):\d+ .*? was false\. ?/;
 

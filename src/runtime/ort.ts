@@ -1,16 +1,30 @@
+import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import type { TypedArray } from '../graph/dtype.js';
 import { TracegraphError } from '../graph/errors.js';
 
 // ONNX Runtime's public `run` is a promise around a blocking call. This is the synchronous binding beneath it, which
 // is private: that is why the package's version is pinned.
 
-export interface OrtTensor {
+interface OrtType {
   readonly type: string;
   readonly dims: readonly number[];
-  readonly data: TypedArray;
-  readonly location: 'cpu';
 }
+
+export interface OrtHostTensor extends OrtType {
+  readonly location: 'cpu';
+  readonly data: TypedArray;
+}
+
+export interface OrtGpuTensor extends OrtType {
+  readonly location: 'gpu-buffer';
+  readonly gpuBuffer: unknown;
+  /** Results have it. Nothing else frees the buffer, and it must be called before the session's own. */
+  dispose?(): void;
+}
+
+export type OrtTensor = OrtHostTensor | OrtGpuTensor;
 
 export interface OrtSession {
   loadModel(buffer: ArrayBufferLike, offset: number, length: number, options: object): Promise<void>;
@@ -53,4 +67,11 @@ export function hasRuntime(): boolean {
   } catch {
     return false;
   }
+}
+
+/** Asking ONNX Runtime for CUDA without these would have it complain on stderr. */
+export function hasCudaLibraries(): boolean {
+  const folder = `../bin/napi-v6/${process.platform}/${process.arch}`;
+  const files = readdirSync(join(dirname(require.resolve('onnxruntime-node/dist/binding.js')), folder));
+  return files.some((file) => file.includes('providers_cuda'));
 }

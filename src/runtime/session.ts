@@ -1,75 +1,114 @@
 import { inspect } from 'node:util';
-import { type ComputeDType, STORAGE, type TypedArray } from '../graph/dtype.js';
-import { TracegraphError } from '../graph/errors.js';
+import { type ComputeDType, type DType, STORAGE, type TypedArray } from '../graph/dtype.js';
 import { Literal } from '../graph/literal.js';
-import { type EncodedModel, encodeModel } from '../onnx/encode.js';
-import { OnnxGraph, OnnxValue, type Origin } from '../onnx/model.js';
+import type { EncodedModel } from '../onnx/encode.js';
 import type { Device } from './devices.js';
 import { loadFailure, runFailure } from './failures.js';
-import { type OrtSession, type OrtTensor, ort } from './ort.js';
+import { whenGpuIsFree, withGpu } from './gpu-lock.js';
+import { type OrtHostTensor, type OrtSession, type OrtTensor, ort } from './ort.js';
+import { Resource } from './resource.js';
 
-/** Weights of this many bytes are handed over as they are, rather than copied into the model. */
-const EXTERNAL_FROM = 2 ** 20;
 /** ONNX Runtime's own optimiser takes quadratic time, which past this many nodes outweighs what it saves. */
 const MOST_NODES_OPTIMISED = 5000;
+/** What a session costs beside its weights. */
+const SESSION_BYTES = 100_000;
 /** Only fatal errors are logged: the others are thrown. */
 const QUIET = { logSeverityLevel: 4 };
+
+/** An ONNX model, with what it takes to call it. */
+export interface SessionModel extends EncodedModel {
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly outputDTypes: readonly DType[];
+}
 
 export interface SessionOptions {
   readonly device: Device;
   /** One of many small sessions, which must hold no threads and no memory between runs. */
   readonly light?: boolean;
+  /** How many threads share each kernel's work. By default, one for each core. */
+  readonly threads?: number;
+  /** A node that the device has no kernel for is an error. By default it runs on the CPU. */
+  readonly strict?: boolean;
   /** Has ONNX Runtime write a profile to a file whose path starts with this. */
   readonly profilePrefix?: string;
 }
 
 /** One ONNX Runtime session, called synchronously. */
 export class Session {
-  readonly #session: OrtSession;
-  readonly #origins: ReadonlyMap<string, Origin>;
-  readonly #inputNames: readonly string[];
-  readonly #outputNames: readonly string[];
+  readonly #model: SessionModel;
   readonly #fetches: Record<string, null>;
+  readonly #native: NativeSession;
+  readonly #resource: Resource;
 
-  constructor(graph: OnnxGraph, options: SessionOptions) {
-    this.#inputNames = graph.inputs.map((_, i) => `in${i}`);
-    this.#outputNames = graph.outputs.map((_, i) => `out${i}`);
-    this.#fetches = Object.fromEntries(this.#outputNames.map((name) => [name, null]));
-    const model = encodeModel(
-      graph,
-      { graph: 'main', inputs: this.#inputNames, outputs: this.#outputNames },
-      EXTERNAL_FROM,
-    );
-    this.#origins = model.origins;
-    this.#session = open(model, options);
+  /** `resident` says of each output whether it is to stay on the GPU. */
+  constructor(model: SessionModel, options: SessionOptions, resident?: readonly boolean[]) {
+    this.#model = model;
+    this.#fetches = Object.fromEntries(model.outputNames.map((name) => [name, null]));
+    this.#native = new NativeSession(model, options, resident);
+    const bytes = model.externalData.reduce((total, { data }) => total + data.length, model.bytes.length);
+    this.#resource = new Resource(SESSION_BYTES + bytes, this.#native.hold());
   }
 
-  run(inputs: readonly Literal[]): Literal[] {
+  run(inputs: readonly OrtTensor[]): OrtTensor[] {
+    const { inputNames, outputNames, origins } = this.#model;
+    const { session, isOnGpu } = this.#native;
     const feeds: Record<string, OrtTensor> = {};
-    for (let i = 0; i < inputs.length; i++) {
-      const { dtype, shape, data } = inputs[i];
-      feeds[this.#inputNames[i]] = { type: dtype, dims: shape, data, location: 'cpu' };
-    }
+    for (let i = 0; i < inputs.length; i++) feeds[inputNames[i]] = inputs[i];
     let results: Record<string, OrtTensor>;
     try {
-      results = this.#session.run(feeds, this.#fetches, QUIET);
+      results = isOnGpu
+        ? withGpu(() => session.run(feeds, this.#fetches, QUIET))
+        : session.run(feeds, this.#fetches, QUIET);
     } catch (error) {
-      throw runFailure(error, this.#origins);
+      throw runFailure(error, origins);
     }
-    return this.#outputNames.map((name) => toLiteral(results[name]));
+    return outputNames.map((name) => results[name]);
+  }
+
+  /** Keeps ONNX Runtime's session, even past `dispose`, until the function that this returns is called. */
+  hold(): () => void {
+    return this.#native.hold();
   }
 
   /** Stops profiling, and returns the path of ONNX Runtime's JSON file. */
   endProfiling(): string {
-    return this.#session.endProfiling();
+    const { session, isOnGpu } = this.#native;
+    return isOnGpu ? withGpu(() => session.endProfiling()) : session.endProfiling();
   }
 
   dispose(): void {
-    this.#session.dispose();
+    this.#resource.free();
   }
 }
 
-function toLiteral({ type, dims, data }: OrtTensor): Literal {
+/** Counts its holders, because freeing a GPU buffer after the session that made it would crash the process. */
+class NativeSession {
+  readonly session: OrtSession;
+  readonly isOnGpu: boolean;
+  #holders = 0;
+
+  constructor(model: SessionModel, options: SessionOptions, resident: readonly boolean[] | undefined) {
+    this.isOnGpu = options.device.kind === 'gpu';
+    this.session = this.isOnGpu ? withGpu(() => open(model, options, resident)) : open(model, options);
+  }
+
+  hold(): () => void {
+    this.#holders++;
+    return () => {
+      if (--this.#holders > 0) return;
+      if (this.isOnGpu) whenGpuIsFree(() => this.session.dispose());
+      else this.session.dispose();
+    };
+  }
+}
+
+export function toOrt({ dtype, shape, data }: Literal): OrtHostTensor {
+  return { type: dtype, dims: shape, data, location: 'cpu' };
+}
+
+export function fromOrt(result: OrtTensor): Literal {
+  const { type, dims, data } = result as OrtHostTensor;
   // Where Node.js has Float16Array, float16 comes back as one.
   const stored: TypedArray =
     type === 'float16' ? new STORAGE.float16(data.buffer as ArrayBuffer, data.byteOffset, data.length) : data;
@@ -77,18 +116,23 @@ function toLiteral({ type, dims, data }: OrtTensor): Literal {
 }
 
 function open(
-  { bytes, externalData, origins }: EncodedModel,
-  { device, light, profilePrefix }: SessionOptions,
+  { bytes, externalData, origins, outputNames }: SessionModel,
+  { device, light, threads, strict, profilePrefix }: SessionOptions,
+  resident?: readonly boolean[],
 ): OrtSession {
   const session = new (ort().InferenceSession)();
+  const locations = resident?.map((stays, i) => [outputNames[i], stays ? 'gpu-buffer' : 'cpu']);
   const options = {
     ...QUIET,
     executionProviders: device.executionProviders,
     graphOptimizationLevel: origins.size > MOST_NODES_OPTIMISED ? 'disabled' : 'all',
-    // Otherwise the threads of a pool spin between runs.
-    ...(light
-      ? { intraOpNumThreads: 1, enableCpuMemArena: false }
-      : { extra: { session: { force_spinning_stop: '1' } } }),
+    intraOpNumThreads: light ? 1 : (threads ?? 0),
+    enableCpuMemArena: !light,
+    // Without the first, the threads of a pool spin between runs.
+    extra: {
+      session: { force_spinning_stop: '1', disable_cpu_ep_fallback: strict && device.kind !== 'cpu' ? '1' : '0' },
+    },
+    ...(locations && { preferredOutputLocation: Object.fromEntries(locations) }),
     ...(externalData.length > 0 && { externalData }),
     ...(profilePrefix && { enableProfiling: true, profileFilePrefix: profilePrefix }),
   };
@@ -102,22 +146,4 @@ function open(
     const reason = /<rejected> \[?(?:\w*Error: )?(.*)/.exec(inspect(outcome))?.[1] ?? 'no reason was given';
     throw loadFailure(reason, origins);
   }
-}
-
-const working = new WeakSet<Device>();
-
-/** Throws unless a session can be opened on the device. */
-export function checkDevice(device: Device): void {
-  if (working.has(device)) return;
-  ort();
-  const value = new OnnxValue({ dtype: 'float32', shape: [1] });
-  try {
-    new Session(new OnnxGraph([value], [], [value]), { device, light: true }).dispose();
-  } catch (cause) {
-    throw new TracegraphError('UNAVAILABLE', `the device ${JSON.stringify(device.name)} is not available`, {
-      hint: `it needs ${device.needs}`,
-      cause,
-    });
-  }
-  working.add(device);
 }

@@ -7,6 +7,7 @@ import { Literal } from '../graph/literal.js';
 import { userLine } from '../graph/location.js';
 import { asList, type Op } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
+import { madeHere } from './eager.js';
 import { currentFrame, eagerFrame } from './frames.js';
 import type { Size, SymbolicSize } from './size.js';
 import { Tensor } from './tensor.js';
@@ -45,8 +46,13 @@ export function buildAll(action: (b: Builder) => Operand | readonly Operand[]): 
   return asList(onUserLine(action)).map((operand) => {
     if (operand.dtype === 'bool') conditions?.push(operand);
     // Once a user holds a constant, a tape may watch it.
-    return new Tensor(operand instanceof Literal && operand.anonymous ? operand.alias() : operand);
+    return new Tensor(operand instanceof Literal && operand.anonymous ? placedConstant(operand.alias()) : operand);
   });
+}
+
+/** A constant that a user is to hold. Outside a trace it is made on the device that the scope asks for. */
+export function placedConstant(literal: Literal): Operand {
+  return currentFrame() === eagerFrame ? madeHere(literal) : literal;
 }
 
 export function build(action: (b: Builder) => Operand): Tensor {

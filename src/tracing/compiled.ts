@@ -1,29 +1,46 @@
-import { invalid } from '../graph/errors.js';
+import type { Attrs } from '../graph/attrs.js';
+import { invalid, unimplemented } from '../graph/errors.js';
 import type { Graph } from '../graph/graph.js';
+import type { Literal } from '../graph/literal.js';
 import type { Operand } from '../graph/operand.js';
+import { checkCount } from '../graph/options.js';
 import { replay, withoutDeadNodes } from '../graph/replay.js';
 import { compatibleShapes, formatType, isKnown, type TensorType } from '../graph/shape.js';
 import { selectPasses } from '../passes/optimize.js';
 import type { Pass, PassContext } from '../passes/pass.js';
-import { cpu, type Device, findDevice } from '../runtime/devices.js';
+import { cpu, type Device } from '../runtime/devices.js';
 import { evaluate } from '../runtime/evaluate.js';
 import { Executable } from '../runtime/executable.js';
 import { onUserLine } from './apply.js';
-import { eagerBuilder, toLiteral } from './eager.js';
+import { type AnyDevice, findDevice } from './devices.js';
+import { dispatch, type EagerCall, eagerBuilder, toLiteral } from './eager.js';
 import { currentEnvironment, type Environment } from './environment.js';
 import { currentFrame, eagerFrame } from './frames.js';
-import { currentPlacement, withPlacement } from './placement.js';
+import {
+  checkPolicy,
+  currentPlacement,
+  customDeviceFor,
+  deviceFollowing,
+  type Placement,
+  withImmediate,
+} from './placement.js';
 
 export interface CompileOptions {
-  /** Where it runs: `cpu`, `gpu` or `cuda`. By default, the device of the scope that calls it. */
+  /** Where it runs, such as `cpu`, `gpu` or `cuda:1`. By default, where the calling scope asks or else its inputs are. */
   readonly device?: string;
+  /** A node that the device has no kernel for is an error. By default it runs on the CPU. */
+  readonly strict?: boolean;
+  /** How many threads a call computes with on the CPU. By default, one for each core. */
+  readonly threads?: number;
   /** `false` runs the graph as it was traced or loaded. */
   readonly optimize?: boolean;
   /** The names of the passes to run, in place of all of them. */
   readonly passes?: readonly string[];
 }
 
-export const COMPILE_OPTIONS = ['device', 'optimize', 'passes'] as const;
+export const COMPILE_OPTIONS = ['device', 'strict', 'threads', 'optimize', 'passes'] as const;
+
+export const MOST_THREADS = 1024;
 
 export function passesFor({ optimize = true, passes }: CompileOptions): readonly Pass[] {
   const available = currentEnvironment().passes;
@@ -39,44 +56,67 @@ export function passContext(): PassContext {
 
 /** Throws at once for a device or a pass that has no such name, rather than at the first call. */
 export function checkCompileOptions(options: CompileOptions): void {
-  if (options.device !== undefined) findDevice(currentEnvironment().devices, options.device);
+  if (options.device !== undefined) findDevice(options.device);
+  checkCount('threads', options.threads, 1, MOST_THREADS);
   passesFor(options);
 }
 
 /** A graph that can be called anywhere: natively when no one is watching, and inlined under a trace or a transform. */
-export class Compiled {
+export class Compiled implements EagerCall {
+  readonly name = 'PartitionedCall';
+  readonly attrs: Attrs;
   readonly #graph: Graph;
   readonly #options: CompileOptions;
-  readonly #executables = new Map<Device, Executable>();
+  readonly #executables = new Map<string, Executable>();
   #environment: Environment | undefined;
-  #device: Device | undefined;
+  #device: AnyDevice | undefined;
   #live: Graph | undefined;
 
   constructor(graph: Graph, options: CompileOptions) {
+    this.attrs = { f: graph };
     this.#graph = graph;
     this.#options = options;
   }
 
   readonly call = (inputs: readonly Operand[]): readonly Operand[] => {
-    this.#followEnvironment();
+    const placement = this.#within(currentPlacement());
     const isEager = currentFrame() === eagerFrame;
-    if (isEager && eagerBuilder.observers.length === 0) return this.executable().run(inputs.map(toLiteral));
+    if (isEager && eagerBuilder.observers.length === 0) return dispatch(this, inputs, placement);
     this.#live ??= withoutDeadNodes(this.#graph);
     const live = this.#live;
     const inline = (): readonly Operand[] => onUserLine((b) => replay(b, live, inputs));
-    return isEager && this.#device ? withPlacement({ ...currentPlacement(), device: this.#device }, inline) : inline();
+    if (!isEager) return inline();
+    return withImmediate({ ...placement, strict: this.#options.strict ?? placement.strict }, inline);
   };
 
-  /** What runs the graph on the current device. */
-  executable(): Executable {
-    this.#followEnvironment();
-    const device = this.#device ?? currentPlacement().device;
-    let executable = this.#executables.get(device);
+  run(device: Device, inputs: readonly Literal[]): readonly Operand[] {
+    return this.executableOn(device).run(inputs);
+  }
+
+  executableOn(device: Device, _inputs?: readonly Literal[], mostThreads?: number): Executable {
+    const { threads = mostThreads, strict = currentPlacement().strict } = this.#options;
+    const key = threads || strict ? `${device.name} ${threads} ${strict}` : device.name;
+    let executable = this.#executables.get(key);
     if (!executable) {
-      executable = new Executable(this.#graph, { ...passContext(), passes: passesFor(this.#options), device });
-      this.#executables.set(device, executable);
+      const passes = passesFor(this.#options);
+      executable = new Executable(this.#graph, { ...passContext(), passes, device, threads, strict });
+      this.#executables.set(key, executable);
     }
     return executable;
+  }
+
+  /** Places a call that a worker is to run. */
+  forWorkers(operands: readonly Operand[], scope: Placement): { executable: Executable; inputs: Literal[] } {
+    const { device: requested, policy } = this.#within(scope);
+    const device = customDeviceFor(this, operands, requested) ?? requested ?? deviceFollowing(operands);
+    if (device.kind === 'custom') {
+      throw unimplemented(
+        `an async call cannot run on the custom device ${device.name}, whose hooks are on this thread`,
+      );
+    }
+    const inputs = operands.map((x) => toLiteral(x, device));
+    checkPolicy(policy, this.name, inputs, device);
+    return { executable: withImmediate(scope, () => this.executableOn(device)), inputs };
   }
 
   dispose(): void {
@@ -84,13 +124,16 @@ export class Compiled {
     this.#executables.clear();
   }
 
-  #followEnvironment(): void {
+  /** The caller's placement, with the device that this was compiled for if there is one. */
+  #within(placement: Placement): Placement {
     const environment = currentEnvironment();
-    if (environment === this.#environment) return;
-    this.dispose();
-    const { device } = this.#options;
-    this.#device = device === undefined ? undefined : findDevice(environment.devices, device);
-    this.#environment = environment;
+    if (environment !== this.#environment) {
+      this.dispose();
+      const { device } = this.#options;
+      this.#device = device === undefined ? undefined : findDevice(device);
+      this.#environment = environment;
+    }
+    return this.#device ? { ...placement, device: this.#device } : placement;
   }
 }
 

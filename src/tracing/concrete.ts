@@ -4,9 +4,11 @@ import { GraphBuilder, strayOperand } from '../graph/graph-builder.js';
 import type { Operand } from '../graph/operand.js';
 import { replay } from '../graph/replay.js';
 import { sameShape, type TensorType } from '../graph/shape.js';
+import type { PreparedCall } from './async.js';
 import { Compiled, type CompileOptions, checkFit } from './compiled.js';
+import { toLiteral } from './eager.js';
 import { currentEnvironment } from './environment.js';
-import { invoke, record, type Trace } from './record.js';
+import { conclude, invoke, record, type Trace } from './record.js';
 import { isTensor, type Tensor } from './tensor.js';
 import { describeValue, formatPath, leafPaths, leavesLike, matches, type Structure } from './tree.js';
 
@@ -56,6 +58,12 @@ export class Specialisation {
     return invoke(this.trace, operands, this.compiled.call);
   }
 
+  prepare(args: readonly Operand[]): PreparedCall {
+    const { trace, compiled } = this;
+    const { reads, writes, captures } = trace;
+    return { compiled, args, reads, writes, captures, finish: (outputs) => conclude(trace, outputs) };
+  }
+
   /** The graph on its own: variables that are only read become constants with their current values. */
   standaloneGraph(): Graph {
     const { graph, reads, writes, captures } = this.trace;
@@ -66,7 +74,7 @@ export class Specialisation {
       const cell = reads[i - this.types.length];
       if (!cell || writes.includes(cell)) return b.parameter(parameter.name, parameter);
       b.label = parameter.name;
-      return b.op('Const', [], { value: cell.value, dtype: cell.value.dtype });
+      return b.op('Const', [], { value: toLiteral(cell.value), dtype: cell.value.dtype });
     });
     const outputs = replay(b, graph, args);
     return b.finish(graph.results.map(({ name }, i) => [name, outputs[i]]));

@@ -7,7 +7,7 @@ import { type Argument, applyAll, operandOf } from './apply.js';
 import { toLiteral } from './eager.js';
 import { currentEnvironment } from './environment.js';
 import { eagerFrame, type Frame, inFrame } from './frames.js';
-import { currentPlacement, type Placement, withPlacement } from './placement.js';
+import { currentPlacement, type Placement, type PlacementPolicy, withImmediate } from './placement.js';
 import { Tensor } from './tensor.js';
 import { describeValue } from './tree.js';
 
@@ -91,12 +91,26 @@ export class EagerContext implements Context {
     this.placement = placement;
   }
 
-  get device(): string {
-    return this.placement.device.name;
+  /** The device that its ops are placed on. Without one, an op follows its inputs. */
+  get device(): string | undefined {
+    return this.placement.device?.name;
+  }
+
+  /** What happens when an op's input is on another device. Inside `withPlacementPolicy` it is the override. */
+  get policy(): PlacementPolicy {
+    return this.#scope.policy;
+  }
+
+  /** Inside a scope of its own, that scope's policy holds. */
+  get #scope(): Placement {
+    const current = currentPlacement();
+    return current.functions === this.placement.functions
+      ? { ...this.placement, policy: current.policy }
+      : this.placement;
   }
 
   execute(op: string, inputs: readonly Argument[], attrs?: Attributes): Tensor[] {
-    return withPlacement(this.placement, () => inFrame(eagerFrame, () => execute(op, inputs, attrs)));
+    return withImmediate(this.#scope, () => inFrame(eagerFrame, () => execute(op, inputs, attrs)));
   }
 
   addParameter(_name: string, _type: Spec): never {

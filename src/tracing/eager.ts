@@ -4,28 +4,113 @@ import { strayOperand } from '../graph/graph-builder.js';
 import { Literal } from '../graph/literal.js';
 import type { Op, OpTable } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
-import { evaluate } from '../runtime/evaluate.js';
+import { cpu, type Device } from '../runtime/devices.js';
+import { executableFor } from '../runtime/evaluate.js';
+import { place } from '../runtime/memory.js';
+import { type Call, CustomOperand } from './devices.js';
 import { currentEnvironment } from './environment.js';
-import { currentPlacement } from './placement.js';
+import {
+  checkPolicy,
+  currentPlacement,
+  customDeviceFor,
+  deviceFollowing,
+  deviceHolding,
+  type Placement,
+  requesting,
+} from './placement.js';
 
-/** Computes each op as it is issued, on the current device. */
+/** A call that can also be run at once. */
+export interface EagerCall extends Call {
+  run(device: Device, inputs: readonly Literal[]): readonly Operand[];
+}
+
+/** Places a call by the current scope and its inputs, and carries it out. */
+export function dispatch(call: EagerCall, inputs: readonly Operand[], placement: Placement): readonly Operand[] {
+  const { device: requested, policy } = placement;
+  if (requested?.kind === 'custom' || !inputs.every(isLiteral)) {
+    const custom = customDeviceFor(call, inputs.map(toHeld), requested);
+    if (custom) return custom.execute(call, inputs, requested);
+  }
+  const device = requested && requested.kind !== 'custom' ? requested : deviceFollowing(inputs);
+  const literals = inputs.map((x) => toLiteral(x, device));
+  checkPolicy(policy, call.name, literals, device);
+  return call.run(device, literals);
+}
+
+class OpCall implements EagerCall {
+  constructor(
+    readonly op: Op,
+    readonly attrs: Attrs,
+    readonly strict: boolean,
+  ) {}
+
+  get name(): string {
+    return this.op.name;
+  }
+
+  run(device: Device, inputs: readonly Literal[]): readonly Operand[] {
+    const known = eagerBuilder.infer(this.op, inputs, this.attrs).map(Literal.fromFacts);
+    if (known.every((literal) => literal !== undefined)) return known.map((literal) => place(literal, device));
+    return this.#executable(device, inputs).run(inputs);
+  }
+
+  executableOn(device: Device, inputs: readonly Literal[]) {
+    eagerBuilder.infer(this.op, inputs, this.attrs);
+    return this.#executable(device, inputs);
+  }
+
+  #executable(device: Device, inputs: readonly Literal[]) {
+    return executableFor(eagerBuilder.ops, device, this.op, inputs, this.attrs, this.strict);
+  }
+}
+
+/** Computes each op as it is issued. */
 class EagerBuilder extends Builder {
   get ops(): OpTable {
     return currentEnvironment().ops;
   }
 
+  override beside<T>(operand: Operand, action: () => T): T {
+    return requesting(deviceHolding(operand), action);
+  }
+
   protected emit(op: Op, inputs: readonly Operand[], attrs: Attrs): readonly Operand[] {
-    const literals = inputs.map(toLiteral);
-    const known = this.infer(op, inputs, attrs).map(Literal.fromFacts);
-    if (known.every((literal) => literal !== undefined)) return known;
-    return evaluate(this.ops, currentPlacement().device, op, literals, attrs);
+    const placement = currentPlacement();
+    return dispatch(new OpCall(op, attrs, placement.strict), inputs, placement);
+  }
+
+  /** A graph's constants are made on the device that it is inlined on. Under the usual policy any op can take them. */
+  protected override constant(literal: Literal): Operand {
+    const { device, policy } = currentPlacement();
+    if (!device || literal.anonymous || (device.kind !== 'custom' && policy === 'silent')) return literal;
+    const [input, output] = [literal, madeHere(literal.alias())];
+    this.announce(this.lookUp('Identity'), { inputs: [input], outputs: [output], attrs: { T: literal.dtype } });
+    return output;
   }
 }
 
 export const eagerBuilder: Builder = new EagerBuilder();
 
-/** Outside a trace, every operand must have its data. */
-export function toLiteral(operand: Operand): Literal {
-  if (operand instanceof Literal) return operand;
+/** A new constant as a tensor of the device that the scope asks for. */
+export function madeHere(literal: Literal): Held {
+  const { device } = currentPlacement();
+  if (!device) return literal;
+  return device.kind === 'custom' ? device.copyOn(literal) : place(literal, device);
+}
+
+/** An operand that has its values, on whatever device. */
+export type Held = Literal | CustomOperand;
+
+const isLiteral = (operand: Operand): boolean => operand instanceof Literal;
+
+/** Outside a trace, every operand must have its values. */
+export function toHeld(operand: Operand): Held {
+  if (operand instanceof Literal || operand instanceof CustomOperand) return operand;
   throw strayOperand(operand);
+}
+
+/** The values of an operand. One that is on a custom device is copied off it, to `device`. */
+export function toLiteral(operand: Operand, device: Device = cpu): Literal {
+  const held = toHeld(operand);
+  return held instanceof Literal ? held : held.device.copyOff(held, device);
 }

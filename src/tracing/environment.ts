@@ -4,20 +4,21 @@ import type { FileSystems } from '../io/filesystems.js';
 import { builtinOps } from '../ops/table.js';
 import { builtinPasses } from '../passes/optimize.js';
 import type { Pass } from '../passes/pass.js';
-import { builtinDevices, type Device } from '../runtime/devices.js';
+import type { CustomDevice } from './devices.js';
 
 /** All that can be extended. It is immutable, so caches key on its identity. */
 export interface Environment {
   readonly ops: OpTable;
   readonly passes: readonly Pass[];
-  readonly devices: readonly Device[];
+  /** Beside the physical ones. */
+  readonly devices: readonly CustomDevice[];
   readonly filesystems: FileSystems;
 }
 
 export const builtinEnvironment: Environment = {
   ops: builtinOps,
   passes: builtinPasses,
-  devices: builtinDevices,
+  devices: [],
   filesystems: builtinFileSystems,
 };
 

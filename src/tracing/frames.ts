@@ -1,13 +1,12 @@
 import type { Builder } from '../graph/builder.js';
 import { TracegraphError } from '../graph/errors.js';
-import type { Literal } from '../graph/literal.js';
 import type { Operand } from '../graph/operand.js';
-import { eagerBuilder, toLiteral } from './eager.js';
+import { eagerBuilder, type Held, toHeld } from './eager.js';
 
 /** What a variable holds. */
 export interface Cell {
   readonly name: string;
-  value: Literal;
+  value: Held;
 }
 
 /** Where ops and variables go while some function runs: to a trace, through `vmap`, or straight to a device. */
@@ -25,7 +24,8 @@ export const eagerFrame: Frame = {
   builder: eagerBuilder,
   read: (cell) => cell.value,
   write(cell, value) {
-    cell.value = toLiteral(value);
+    value.retain();
+    cell.value = toHeld(value);
   },
 };
 

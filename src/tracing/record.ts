@@ -107,10 +107,13 @@ export function invoke(
   args: readonly Operand[],
   run: (inputs: readonly Operand[]) => readonly Operand[],
 ): unknown {
-  const { reads, writes, captures, result } = trace;
+  const isPure = trace.reads.length + trace.captures.length === 0;
+  return conclude(trace, run(isPure ? args : [...args, ...surroundings(trace)]));
+}
+
+/** Writes a trace's variables from the outputs of its graph, and returns its result. */
+export function conclude({ writes, result }: Trace, outputs: readonly Operand[]): unknown {
   const frame = currentFrame();
-  const isPure = reads.length + captures.length === 0;
-  const outputs = run(isPure ? args : [...args, ...surroundings(trace)]);
   const count = outputs.length - writes.length;
   for (let i = 0; i < writes.length; i++) frame.write(writes[i], outputs[count + i]);
   return unflatten(

@@ -5,8 +5,13 @@ import { madeAt } from '../graph/graph-builder.js';
 import { Literal } from '../graph/literal.js';
 import type { Operand } from '../graph/operand.js';
 import { elementCount, formatType, isKnown, isStatic, normalizeAxis } from '../graph/shape.js';
+import { DisposedLiteral, PlacedLiteral } from '../runtime/memory.js';
+import { CustomOperand, findDevice } from './devices.js';
+import { toLiteral } from './eager.js';
 import { formatTensor } from './format.js';
+import { deviceHolding } from './placement.js';
 import { type Size, SymbolicSize } from './size.js';
+import { copyTo } from './transfers.js';
 
 /** The typed array in which a dtype's values are read. */
 export type DataOf<D extends ComputeDType> = D extends 'float16' ? Float32Array : (typeof STORAGE)[D]['prototype'];
@@ -22,10 +27,11 @@ export type ArrayOfRank<Rank extends number, Seen extends unknown[] = []> = numb
 
 /** An immutable array of one dtype. Inside a traced function it has a type, but no values yet. */
 export class Tensor {
-  readonly #operand: Operand;
+  #operand: Operand;
 
   /** @internal */
   constructor(operand: Operand) {
+    operand.retain();
     this.#operand = operand;
   }
 
@@ -55,9 +61,29 @@ export class Tensor {
     throw this.#unknown('the number of elements');
   }
 
-  /** The device whose memory holds the values. */
+  /** The device that made it, or that it was moved to. Ops that are not placed follow it there. */
   get device(): string {
-    return 'cpu';
+    return deviceHolding(this.operand).name;
+  }
+
+  /** The device whose memory holds the values now. That is `cpu` for a float64 tensor of `gpu`, say. */
+  get backingDevice(): string {
+    const { operand } = this;
+    const isInMemory = operand instanceof PlacedLiteral && operand.device.kind !== 'cpu';
+    return (isInMemory ? operand.memory.device : deviceHolding(operand)).name;
+  }
+
+  /** The same values on a device. Devices that share memory share the buffer, and gradients flow back. */
+  to(device: string): Tensor {
+    return new Tensor(copyTo(this.operand, findDevice(device)));
+  }
+
+  /** Frees its memory now, unless another tensor, a variable, a graph or a tape has it too. `using` calls this. */
+  [Symbol.dispose](): void {
+    const operand = this.#operand;
+    if (!(operand instanceof Literal || operand instanceof CustomOperand)) return;
+    this.#operand = new DisposedLiteral(operand);
+    operand.release();
   }
 
   /** The size of one axis, which may count from the back. Throws if it is unknown. */
@@ -117,7 +143,11 @@ export class Tensor {
 
   toString(): string {
     const { operand } = this;
-    return operand instanceof Literal ? formatTensor(operand) : `traced ${formatType(operand)}`;
+    if (operand instanceof DisposedLiteral) return `disposed ${formatType(operand)}`;
+    if (!(operand instanceof CustomOperand))
+      return operand instanceof Literal ? formatTensor(operand) : `traced ${formatType(operand)}`;
+    const summary = operand.summary();
+    return summary === undefined ? formatTensor(toLiteral(operand)) : `${formatType(operand)} ${summary}`;
   }
 
   toJSON(): NestedNumbers {
@@ -130,7 +160,7 @@ export class Tensor {
 
   #literal(): Literal {
     const { operand } = this;
-    if (operand instanceof Literal) return operand;
+    if (operand instanceof Literal || operand instanceof CustomOperand) return toLiteral(operand);
     throw invalid(`a traced ${formatType(operand)}${madeAt(operand)} has no values until the graph runs`, {
       hint: 'return it from the traced function; to choose by it, use where() or cond()',
     });

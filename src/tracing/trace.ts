@@ -1,9 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { invalid } from '../graph/errors.js';
 import { type Graph, Spec } from '../graph/graph.js';
+import type { Operand } from '../graph/operand.js';
 import { checkOptions } from '../graph/options.js';
 import type { TensorType } from '../graph/shape.js';
 import { retraces, timed, traceCacheHits, traceSeconds, traces } from '../monitoring/builtin.js';
+import { type AsyncMembers, asyncMembers, type PreparedCall } from './async.js';
 import { COMPILE_OPTIONS, type CompileOptions, checkCompileOptions } from './compiled.js';
 import { Specialisation } from './concrete.js';
 import { currentEnvironment } from './environment.js';
@@ -31,14 +33,15 @@ export interface TraceOptions<F extends AnyFunction = AnyFunction> extends Compi
 }
 
 /** One trace of a function: it takes only arguments that fit the types that it was traced for. */
-export interface ConcreteFunction<F extends AnyFunction = AnyFunction> {
+export interface ConcreteFunction<F extends AnyFunction = AnyFunction>
+  extends AsyncMembers<Parameters<F>, ReturnType<F>> {
   (...args: Parameters<F>): ReturnType<F>;
   /** As it was traced. Arguments are its inputs, and captured tensors its constants. */
   readonly graph: Graph;
 }
 
 /** What `trace` adds to a function. */
-export interface TracedMembers<F extends AnyFunction> {
+export interface TracedMembers<F extends AnyFunction> extends AsyncMembers<Parameters<F>, ReturnType<F>> {
   /** How many times the function's JavaScript has run. */
   readonly traceCount: number;
   readonly signature: readonly unknown[] | undefined;
@@ -71,26 +74,40 @@ class TraceCache {
   }
 
   call(args: readonly unknown[]): unknown {
-    const latest = this.#environment === currentEnvironment() ? this.#latest : undefined;
-    const { signature } = this.#options;
-    if (signature) {
-      if (latest) traceCacheHits.increment();
-      const declared = latest ?? this.#remember(this.forSpecs(signature));
-      return declared.call(declared.fittingOperands(args));
-    }
-    const same = latest?.exactOperands(args);
-    if (latest && same) {
-      traceCacheHits.increment();
-      return latest.call(same);
-    }
-    const { leaves, structure } = flatten(args, isTensor, 'arguments');
-    const operands = leaves.map((leaf) => leaf.operand);
-    return this.#remember(this.#find(structure, operands)).call(operands);
+    const [specialisation, operands] = this.#resolve(args);
+    return specialisation.call(operands);
+  }
+
+  prepare(args: readonly unknown[]): PreparedCall {
+    const [specialisation, operands] = this.#resolve(args);
+    return specialisation.prepare(operands);
+  }
+
+  unload(): void {
+    for (const { compiled } of this.#traces.values()) compiled.dispose();
   }
 
   forSpecs(args: readonly unknown[]): Specialisation {
     const { leaves, structure } = flatten(args, isTyped, 'arguments');
     return this.#find(structure, leaves.map(typeOf));
+  }
+
+  #resolve(args: readonly unknown[]): [Specialisation, Operand[]] {
+    const latest = this.#environment === currentEnvironment() ? this.#latest : undefined;
+    const { signature } = this.#options;
+    if (signature) {
+      if (latest) traceCacheHits.increment();
+      const declared = latest ?? this.#remember(this.forSpecs(signature));
+      return [declared, declared.fittingOperands(args)];
+    }
+    const same = latest?.exactOperands(args);
+    if (latest && same) {
+      traceCacheHits.increment();
+      return [latest, same];
+    }
+    const { leaves, structure } = flatten(args, isTensor, 'arguments');
+    const operands = leaves.map((leaf) => leaf.operand);
+    return [this.#remember(this.#find(structure, operands)), operands];
   }
 
   #remember(specialisation: Specialisation): Specialisation {
@@ -136,7 +153,13 @@ export function trace<F extends AnyFunction>(f: F, options: TraceOptions<NoInfer
   const cache = new TraceCache(f, settings);
   const concrete = (...args: unknown[]): ConcreteFunction =>
     concreteFunction(cache.forSpecs(args.length === 0 && signature ? signature : args));
-  return Object.defineProperties((...args: unknown[]) => cache.call(args), {
+  const call = (...args: unknown[]): unknown => cache.call(args);
+  return Object.defineProperties(call, {
+    ...asyncMembers(
+      call,
+      (...args) => cache.prepare(args),
+      () => cache.unload(),
+    ),
     name: { value: settings.name ?? f.name },
     length: { value: f.length },
     signature: { value: signature },
@@ -147,7 +170,9 @@ export function trace<F extends AnyFunction>(f: F, options: TraceOptions<NoInfer
 
 function concreteFunction(specialisation: Specialisation): ConcreteFunction {
   const call = (...args: unknown[]): unknown => specialisation.call(specialisation.fittingOperands(args));
+  const prepare = (...args: unknown[]): PreparedCall => specialisation.prepare(specialisation.fittingOperands(args));
   return Object.defineProperties(call, {
+    ...asyncMembers(call, prepare, () => specialisation.compiled.dispose()),
     name: { value: specialisation.trace.graph.name },
     graph: { get: () => specialisation.standaloneGraph() },
   }) as unknown as ConcreteFunction;

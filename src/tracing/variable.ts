@@ -4,7 +4,7 @@ import type { Operand } from '../graph/operand.js';
 import { checkOptions } from '../graph/options.js';
 import { onUserLine, operandOf, type TensorLike, toInput } from './apply.js';
 import { conform } from './conform.js';
-import { toLiteral } from './eager.js';
+import { toHeld } from './eager.js';
 import { type Cell, currentFrame, eagerFrame } from './frames.js';
 import { Tensor } from './tensor.js';
 
@@ -47,6 +47,11 @@ export class Variable extends Tensor {
     );
     return this;
   }
+
+  override [Symbol.dispose](): void {
+    super[Symbol.dispose]();
+    this.#cell.value = toHeld(super.operand);
+  }
 }
 
 /**
@@ -65,5 +70,5 @@ export function variable(initial: Tensor, options: VariableOptions = {}): Variab
       },
     );
   }
-  return new Variable({ name, value: toLiteral(operandOf(initial)).alias() });
+  return new Variable({ name, value: toHeld(operandOf(initial)).alias() });
 }

@@ -50,7 +50,7 @@ export class Recorder implements Observer {
     const accumulate = (operands: readonly Operand[], terms: Derivatives): void =>
       terms.forEach((term, i) => {
         const sum = sums.get(operands[i]);
-        if (term) sums.set(operands[i], sum ? b.add(sum, term) : term);
+        if (term) sums.set(operands[i], sum ? b.beside(operands[i], () => b.add(sum, term)) : term);
       });
     const outer = b.location;
     try {
@@ -63,7 +63,12 @@ export class Recorder implements Observer {
           for (const output of entry.outputs) if (!kept.has(output)) sums.delete(output);
           b.location = entry.location ?? outer;
           const wanted = entry.inputs.map((input) => isInexact(input.dtype) && reached.has(input));
-          accumulate(entry.inputs, pullBack(b, entry.op, entry, cotangents, wanted));
+          const { op, inputs, outputs } = entry;
+          const application: Application = entry;
+          accumulate(
+            inputs,
+            b.beside(outputs[0], () => pullBack(b, op, application, cotangents, wanted)),
+          );
         }
       });
     } finally {

@@ -10,12 +10,12 @@ import { checkOptions } from '../../graph/options.js';
 import { copyNode, replay } from '../../graph/replay.js';
 import { didYouMean } from '../../graph/suggest.js';
 import type { StoredVariable } from '../../graphdef/stored.js';
-import { type Compiled, type CompileOptions, checkFit } from '../../tracing/compiled.js';
+import { type CompileOptions, checkFit } from '../../tracing/compiled.js';
 import { currentEnvironment } from '../../tracing/environment.js';
 import { Tensor } from '../../tracing/tensor.js';
 import { describeValue } from '../../tracing/tree.js';
-import { compile, type Model, namedOperands, namedResults } from '../compile.js';
-import { compiledCall } from '../hidden-key.js';
+import { type Model, modelOf, namedOperands } from '../compile.js';
+import { compileWithKey, type KeyedGraph } from '../hidden-key.js';
 
 type Tensors = Readonly<Record<string, Tensor>>;
 
@@ -30,6 +30,7 @@ export interface CallOptions {
  */
 export interface LoadedModel extends Model {
   (inputs?: Tensors, options?: CallOptions): Record<string, Tensor>;
+  async(inputs?: Tensors, options?: CallOptions): Promise<Record<string, Tensor>>;
   /** The trainable variables that it reads. In a model without variables, the floating-point constants but scalars. */
   readonly weights: Tensors;
   /** Its other floating-point variables, such as the moving averages of a batch normalisation. */
@@ -49,22 +50,25 @@ export function loadedModel(
     .filter(({ value }) => isInexact(value.dtype))
     .map((weight) => ({ ...weight, name: names.claim(weight.name) }));
   const stored = new Map(weights.map(({ name, value }) => [name, value]));
-  const asStored = compile(graph, compileOptions);
-  let withWeights: Compiled['call'] | undefined;
+  const asStored = compileWithKey(graph, compileOptions);
+  let withWeights: KeyedGraph | undefined;
 
-  const model = (inputs: Tensors = {}, options: CallOptions = {}): Record<string, Tensor> => {
+  const choose = (inputs: Tensors = {}, options: CallOptions = {}): [KeyedGraph, Operand[]] => {
     const { weights: given } = checkOptions('a model', options, ['weights']);
-    if (given === undefined) return asStored(inputs);
+    if (given === undefined) return [asStored, namedOperands(graph, inputs)];
     const operands = [...namedOperands(graph, inputs), ...weightOperands(stored, given)];
-    withWeights ??= compiledCall(liftWeights(graph, stored), compileOptions);
-    return namedResults(graph, withWeights(operands));
+    withWeights ??= compileWithKey(liftWeights(graph, stored), compileOptions);
+    return [withWeights, operands];
+  };
+  const dispose = (): void => {
+    asStored.compiled.dispose();
+    withWeights?.compiled.dispose();
   };
   const tree = (isTrainable: boolean): Tensors =>
     Object.fromEntries(
       weights.filter((each) => each.isTrainable === isTrainable).map(({ name, value }) => [name, new Tensor(value)]),
     );
-  return Object.defineProperties(model, {
-    ...Object.getOwnPropertyDescriptors(asStored),
+  return Object.defineProperties(modelOf(graph, choose, dispose), {
     weights: { value: Object.freeze(tree(true)) },
     nonTrainableWeights: { value: Object.freeze(tree(false)) },
     signatures: { value: Object.freeze(signatures) },

@@ -39,12 +39,14 @@ export function interleavedType(type: TensorType): TensorType {
 
 /** The same memory as floats, if it is complex. */
 export function interleavedLiteral(x: Literal): Literal {
-  return isComplex(x) ? new Literal('float32', [...x.shape, 2], x.data, x.anonymous) : x;
+  if (!isComplex(x)) return x;
+  const shape = [...x.shape, 2];
+  return x.anonymous ? new Literal('float32', shape, x.data, true) : x.alias('float32', shape);
 }
 
 /** The same memory as complex numbers. */
-export function complexLiteral({ shape, data }: Literal): Literal {
-  return new Literal('complex64', shape.slice(0, -1), data);
+export function complexLiteral(x: Literal): Literal {
+  return x.alias('complex64', x.shape.slice(0, -1));
 }
 
 /** A complex operand as one tensor of floats. Any other is left as it is. */

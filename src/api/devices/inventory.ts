@@ -1,0 +1,79 @@
+import { availableParallelism } from 'node:os';
+import { invalid, type TracegraphError } from '../../graph/errors.js';
+import { checkDevice } from '../../runtime/models.js';
+import { type KernelRun, profilers } from '../../runtime/profile.js';
+import { customDevices, findDevice } from '../../tracing/devices.js';
+import { checkFunction } from '../../tracing/trace.js';
+
+export interface DeviceInfo {
+  /** The short name, as `x.device` gives it. */
+  readonly name: string;
+  /** As in TensorFlow: `/job:localhost/replica:0/task:0/device:CPU:0`. */
+  readonly fullName: string;
+  readonly isAvailable: boolean;
+  /** If it is not available, what this machine lacks. */
+  readonly problem?: string;
+}
+
+/** Describes the device that goes by any of its names, and tries whether it works here. */
+export function deviceInfo(device: string): DeviceInfo {
+  const found = findDevice(device);
+  const { name, fullName } = found;
+  try {
+    if (found.kind !== 'custom') checkDevice(found);
+    return { name, fullName, isAvailable: true };
+  } catch (error) {
+    const { reason, hint } = error as TracegraphError;
+    return { name, fullName, isAvailable: false, problem: `${reason}; ${hint}` };
+  }
+}
+
+/**
+ * The names of the devices that work on this machine: a CPU device for each core, `gpu`, each CUDA card, and the
+ * custom ones. Each is tried, which for a GPU takes a moment.
+ * @example const device = devices().includes('gpu') ? 'gpu' : 'cpu';
+ */
+export function devices(): string[] {
+  const names: string[] = [];
+  for (const [kind, most] of [
+    ['cpu', Math.min(availableParallelism(), 256)],
+    ['gpu', 1],
+    ['cuda', 256],
+  ] as const) {
+    for (let index = 0; index < most; index++) {
+      const { name, isAvailable } = deviceInfo(`${kind}:${index}`);
+      if (!isAvailable) break;
+      names.push(name);
+    }
+  }
+  return [...names, ...customDevices().map(({ name }) => name)];
+}
+
+export interface DeviceReport<T> {
+  /** What the function returned. */
+  readonly result: T;
+  /** Each kernel that ran, in order. */
+  readonly kernels: readonly KernelRun[];
+  /** Those of them that ran on the CPU, although their op was placed on another device. */
+  readonly fallbacks: readonly KernelRun[];
+}
+
+/**
+ * Runs `f` under ONNX Runtime's profiler, and tells where each kernel ran. Each graph is loaded anew, so this is slow.
+ * @example deviceReport(() => model({ x })).fallbacks.map(({ node }) => node?.op);
+ */
+export function deviceReport<T>(f: () => T): DeviceReport<T> {
+  checkFunction('deviceReport', f);
+  const runs: (readonly KernelRun[])[] = [];
+  const profiler = (kernels: readonly KernelRun[]): unknown => runs.push(kernels);
+  profilers.add(profiler);
+  try {
+    const result = f();
+    if (result instanceof Promise)
+      throw invalid('deviceReport sees only this thread, so it takes a synchronous function');
+    const kernels = runs.flat();
+    return { result, kernels, fallbacks: kernels.filter(({ isFallback }) => isFallback) };
+  } finally {
+    profilers.delete(profiler);
+  }
+}

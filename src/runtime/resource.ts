@@ -1,0 +1,81 @@
+import { setFlagsFromString } from 'node:v8';
+import { type Context, createContext, runInContext } from 'node:vm';
+
+// The garbage collector cannot see native or device memory, so it feels no need to run; and it calls finalizers only
+// between tasks, which a synchronous training loop never reaches. So we count the bytes, and collect when they double.
+
+const FIRST_COLLECTION_BYTES = 512 * 2 ** 20;
+/** What a resource counts for at the least, so that many small ones are collected too. */
+const LEAST_BYTES = 16 * 2 ** 10;
+
+interface Entry {
+  readonly owner: WeakRef<object>;
+  readonly bytes: number;
+  readonly free: () => void;
+}
+
+const entries = new Set<Entry>();
+const finalizers = new FinalizationRegistry(settle);
+let heldBytes = 0;
+let nextCollection = FIRST_COLLECTION_BYTES;
+let collector: Context | undefined;
+
+/** Something outside the JavaScript heap. It is freed once: when its last holder lets go, or its owner is collected. */
+export class Resource {
+  readonly #entry: Entry;
+  #holders = 0;
+
+  /** `free` must not refer to the owner, which by default is this object. */
+  constructor(bytes: number, free: () => void, owner?: object) {
+    if (heldBytes > nextCollection) collect();
+    this.#entry = { owner: new WeakRef(owner ?? this), bytes: Math.max(bytes, LEAST_BYTES), free };
+    entries.add(this.#entry);
+    heldBytes += this.#entry.bytes;
+    finalizers.register(owner ?? this, this.#entry, this.#entry);
+  }
+
+  get isFreed(): boolean {
+    return !entries.has(this.#entry);
+  }
+
+  retain(): void {
+    this.#holders++;
+  }
+
+  release(): void {
+    if (--this.#holders === 0) this.free();
+  }
+
+  free(): void {
+    settle(this.#entry);
+  }
+}
+
+function settle(entry: Entry): void {
+  if (!entries.delete(entry)) return;
+  finalizers.unregister(entry);
+  heldBytes -= entry.bytes;
+  try {
+    entry.free();
+  } catch (error) {
+    // Thrown from a finalizer, it would end the process.
+    process.emitWarning(`releasing memory failed: ${error}`, 'TracegraphWarning');
+  }
+}
+
+function collect(): void {
+  nextCollection = Number.POSITIVE_INFINITY;
+  collector ??= makeCollector();
+  // A WeakRef holds its target until the next microtask checkpoint, and each script in this context ends with one.
+  runInContext('', collector);
+  runInContext('gc()', collector);
+  for (const entry of entries) if (!entry.owner.deref()) settle(entry);
+  nextCollection = Math.max(FIRST_COLLECTION_BYTES, 2 * heldBytes);
+}
+
+function makeCollector(): Context {
+  setFlagsFromString('--expose-gc');
+  const context = createContext({}, { microtaskMode: 'afterEvaluate' });
+  if (!globalThis.gc) setFlagsFromString('--no-expose-gc');
+  return context;
+}

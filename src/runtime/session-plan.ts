@@ -1,0 +1,31 @@
+import type { Graph } from '../graph/graph.js';
+import { Literal } from '../graph/literal.js';
+import type { OpTable } from '../graph/op.js';
+import { markLive } from '../onnx/encode.js';
+import { lowerToOnnx } from '../onnx/lower.js';
+import { OnnxGraph, type OnnxValue, type Wire } from '../onnx/model.js';
+import { isComplex } from '../passes/complex/pairs.js';
+import type { Device } from './devices.js';
+import { toPlain } from './memory.js';
+import { checkDevice, sessionModel } from './models.js';
+import type { OutputSource, SessionPlan } from './session-program.js';
+
+/** A graph as one ONNX Runtime session. Outputs that are just inputs or constants bypass it, and are not copied. */
+export function planSession(graph: Graph, ops: OpTable, device: Device): SessionPlan {
+  const { inputs, nodes, outputs } = lowerToOnnx(graph, ops, device.kind === 'gpu');
+  const positions = new Map(inputs.map(({ wire }, i) => [wire, i]));
+  const computed: OnnxValue[] = [];
+  const sources = outputs.map((output): OutputSource => {
+    if (output instanceof Literal) return { constant: toPlain(output) };
+    const input = positions.get(output.wire);
+    return input === undefined ? { computed: computed.push(output) - 1 } : { input };
+  });
+  const live = new Set<Wire>();
+  markLive(new OnnxGraph(inputs, nodes, computed), live);
+  const fed = inputs.flatMap(({ wire }, i) => (live.has(wire) ? [i] : []));
+  checkDevice(device);
+  const fedInputs = fed.map((i) => inputs[i]);
+  const model = computed.length > 0 ? sessionModel(new OnnxGraph(fedInputs, nodes, computed)) : undefined;
+  const complex = graph.results.map(({ value }) => isComplex(value));
+  return { kind: 'session', model, fed, sources, complex };
+}

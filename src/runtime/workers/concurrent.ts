@@ -1,0 +1,44 @@
+import type { Literal } from '../../graph/literal.js';
+import type { Executable } from '../executable.js';
+import { WorkerThread } from './thread.js';
+
+export interface Run {
+  readonly executable: Executable;
+  readonly inputs: readonly Literal[];
+}
+
+/** These are apart from the pool's, because this thread blocks on them. */
+const helpers: WorkerThread[] = [];
+
+function helper(index: number): WorkerThread {
+  if (!helpers[index]?.isUsable) helpers[index] = new WorkerThread();
+  return helpers[index];
+}
+
+/**
+ * Does all the runs at the same time, and blocks until each has ended. This thread takes those on the GPU, whose
+ * buffers cannot leave it, or else the first. After a failure no more are started, and the first error is thrown.
+ */
+export function runConcurrently(runs: readonly Run[]): Literal[][] {
+  const onGpu = runs.filter(({ executable }) => executable.device.kind === 'gpu');
+  const local = onGpu.length > 0 ? onGpu : runs.slice(0, 1);
+  const results = new Map<Run, Literal[]>();
+  const errors: unknown[] = [];
+  const attempt = (action: () => unknown): void => {
+    try {
+      action();
+    } catch (error) {
+      errors.push(error);
+    }
+  };
+  const started = new Map<Run, () => Literal[]>();
+  attempt(() => {
+    for (const run of runs) {
+      if (!local.includes(run)) started.set(run, run.executable.start(run.inputs, helper(started.size)));
+    }
+    for (const run of local) results.set(run, run.executable.run(run.inputs));
+  });
+  for (const [run, finish] of started) attempt(() => results.set(run, finish()));
+  if (errors.length > 0) throw errors[0];
+  return runs.map((run) => results.get(run) as Literal[]);
+}

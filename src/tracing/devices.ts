@@ -1,0 +1,61 @@
+import type { Attrs } from '../graph/attrs.js';
+import { TracegraphError } from '../graph/errors.js';
+import type { Literal } from '../graph/literal.js';
+import { Operand } from '../graph/operand.js';
+import { didYouMean } from '../graph/suggest.js';
+import { type Device, parseDeviceName, physicalDevice } from '../runtime/devices.js';
+import type { Executable } from '../runtime/executable.js';
+import { currentEnvironment } from './environment.js';
+
+/** An eager op or a call of a compiled graph, before it has been placed. */
+export interface Call {
+  readonly name: string;
+  readonly attrs: Attrs;
+  /** What carries it out on a physical device, with at most this many threads. It checks the inputs' types. */
+  executableOn(device: Device, inputs: readonly Literal[], threads?: number): Executable;
+}
+
+/** A program's own code that stands in for a device. */
+export interface CustomDevice {
+  readonly kind: 'custom';
+  readonly name: string;
+  readonly fullName: string;
+  copyOn(x: Literal): CustomOperand;
+  copyOff(x: CustomOperand, to: Device): Literal;
+  /** Whether a call that has an input on this device comes here. `undefined` leaves it to the usual rules. */
+  pins(call: Call, inputs: readonly Operand[], requested: AnyDevice | undefined): boolean | undefined;
+  execute(call: Call, inputs: readonly Operand[], requested: AnyDevice | undefined): readonly Operand[];
+  /** Runs its delete hook, the first time. */
+  close(): void;
+}
+
+export type AnyDevice = Device | CustomDevice;
+
+/** A tensor that only its custom device can look into. */
+export abstract class CustomOperand extends Operand {
+  abstract readonly device: CustomDevice;
+
+  /** Its values as text, if the device has its own way to show them. */
+  abstract summary(): string | undefined;
+
+  /** The same tensor under a new identity. */
+  abstract alias(): CustomOperand;
+}
+
+/** Custom devices that are not a plugin's. They come and go without a new environment, so nothing is traced again. */
+export const freestandingDevices = new Set<CustomDevice>();
+
+export function customDevices(): CustomDevice[] {
+  return [...currentEnvironment().devices, ...freestandingDevices];
+}
+
+export function findDevice(name: string): AnyDevice {
+  const fullName = parseDeviceName(name)?.fullName;
+  const device = physicalDevice(name) ?? customDevices().find((each) => each.fullName === fullName);
+  if (device) return device;
+  const names = ['cpu', 'gpu', 'cuda', ...customDevices().map((each) => each.name)];
+  throw new TracegraphError('NOT_FOUND', `there is no device named ${JSON.stringify(name)}`, {
+    hint:
+      didYouMean(String(name), names) ?? `the devices are ${names.join(', ')}; cpu and cuda take an index, as in cpu:1`,
+  });
+}
