@@ -51,6 +51,8 @@ export interface OpDescription {
   readonly inputs: readonly string[];
   readonly outputs: readonly string[];
   readonly attrs: readonly AttrDescription[];
+  /** It has no expansion into other ops. */
+  readonly primitive: boolean;
   /** `zero`: it is flat, or stops gradients on purpose. `none`: differentiating a float through it is an error. */
   readonly gradient: Support | 'zero' | 'none';
   /** `loop`: it runs once for each example. */
@@ -91,6 +93,7 @@ export function describeOp(name: string): OpDescription {
     inputs: op.inputs.map(describePort),
     outputs: op.outputs.map(describePort),
     attrs: Object.keys(op.attrs).map((each) => describeAttr(op, each)),
+    primitive: !op.expand,
     gradient: op.vjp === noGradient || isConstant ? 'zero' : (support(op.vjp || isControl) ?? 'none'),
     vmap: support(op.batch || op.elementwise || isControl || isConstant || name === 'Shape') ?? 'loop',
     onnx: support(lowerings.has(name) || isConstant) ?? 'none',
