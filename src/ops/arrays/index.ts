@@ -1,5 +1,7 @@
 export * from './blocks.js';
+export * from './copies.js';
 export * from './diagonals.js';
+export * from './fake-quantization.js';
 export * from './fills.js';
 export * from './gathers.js';
 export * from './joins.js';

@@ -8,6 +8,7 @@ import { axesBetween } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
 import { extentsOf } from './extents.js';
 import { countEach, placesInRows, rowLengths, splitsFromLengths, takeRows, valueCount } from './rows.js';
+import { gridOf } from './windows.js';
 
 export const RaggedRange = defineOp({
   name: 'RaggedRange',
@@ -78,24 +79,13 @@ export const RaggedTensorToTensor = defineOp({
   },
   expand(b, [shape, values, fill, ...partitions], { row_partition_types }) {
     const nested = nestedSplits(b, partitions, row_partition_types);
-    const bounding = [
-      b.sizes.sub(b.sizes.at(nested[0], 0), 1),
-      ...nested.map((splits) => b.maximum(b.reduce('Max', rowLengths(b, splits)), 0)),
-      ...b.sizes.of(values).slice(1),
-    ];
+    const bounding = boundingSizes(b, nested, values);
     // A scalar shape leaves every size open, as -1 does one.
     const asked = shape.rank === 0 ? bounding.map(() => -1) : extentsOf(b, shape, [bounding.length]);
     const sizes = asked.map((size, axis): Extent => {
       if (typeof size === 'number') return size < 0 ? bounding[axis] : size;
       return b.select(b.less(size, 0), bounding[axis], size);
     });
-    const indices = nested.reduce(
-      (outer: Operand, splits) => {
-        const [rows, places] = placesInRows(b, splits);
-        return b.concat([b.gather(outer, rows), b.expandDims(places, 1)], 1);
-      },
-      b.expandDims(b.range(0, bounding[0]), 1),
-    );
     const inner = axesBetween(nested.length + 1, sizes.length);
     const kept = inner.map((axis) => b.sizes.min(sizes[axis], bounding[axis]));
     const cropped = b.slice(
@@ -105,11 +95,47 @@ export const RaggedTensorToTensor = defineOp({
     );
     const rows = b.broadcastTo(fill, [b.sizes.at(values, 0), ...sizes.slice(nested.length + 1)]);
     const updates = inner.length > 0 ? b.op('UpdateSlice', [rows, cropped, values.dims.map(() => 0)]) : values;
-    return b.op('TensorScatterUpdate', [b.broadcastTo(fill, sizes), indices, updates], {
+    return b.op('TensorScatterUpdate', [b.broadcastTo(fill, sizes), denseIndices(b, nested), updates], {
       bad_indices_policy: 'IGNORE',
     });
   },
 });
+
+export const RaggedTensorToSparse = defineOp({
+  name: 'RaggedTensorToSparse',
+  inputs: { rt_nested_splits: { type: 'Tsplits', count: 'RAGGED_RANK', rank: 1 }, rt_dense_values: 'T' },
+  outputs: { sparse_indices: 'int64', sparse_values: 'T', sparse_dense_shape: 'int64' },
+  attrs: { T: attr.type(), Tsplits: attr.type(INDICES, 'int64') },
+  expand(b, inputs) {
+    const nested = inputs.slice(0, -1).map((splits) => b.cast(splits, 'int32'));
+    const values = inputs[nested.length];
+    const sizes = b.sizes.of(values);
+    const count = b.sizes.product(sizes);
+    const places = b.reshape(gridOf(b, sizes), [count, values.rank]);
+    const outer = b.gather(denseIndices(b, nested), b.gather(places, 0, 1));
+    const indices = b.concat([outer, b.sliceAxis(places, 1, 1, -1)], 1);
+    const shape = b.op('Pack', boundingSizes(b, nested, values), { T: 'int32' });
+    return [b.cast(indices, 'int64'), b.reshape(values, [count]), b.cast(shape, 'int64')];
+  },
+});
+
+/** The sizes of the smallest dense tensor that holds a ragged one. */
+function boundingSizes(b: Builder, nested: readonly Operand[], values: Operand): Extent[] {
+  return [
+    b.sizes.sub(b.sizes.at(nested[0], 0), 1),
+    ...nested.map((splits) => b.maximum(b.reduce('Max', rowLengths(b, splits)), 0)),
+    ...b.sizes.of(values).slice(1),
+  ];
+}
+
+/** For each of the innermost values, its index along the first axis and along each ragged one. */
+function denseIndices(b: Builder, nested: readonly Operand[]): Operand {
+  const firsts = b.expandDims(b.range(0, b.sizes.sub(b.sizes.at(nested[0], 0), 1)), 1);
+  return nested.reduce((outer, splits) => {
+    const [rows, places] = placesInRows(b, splits);
+    return b.concat([b.gather(outer, rows), b.expandDims(places, 1)], 1);
+  }, firsts);
+}
 
 /** The int32 splits of each ragged axis, whichever way its rows were given. */
 function nestedSplits(b: Builder, partitions: readonly Operand[], kinds: readonly string[]): Operand[] {

@@ -2,7 +2,7 @@ import { type AttrSpec, attr } from '../../graph/attrs.js';
 import type { Builder } from '../../graph/builder.js';
 import { type DType, INDICES, NUMBERS, REALS } from '../../graph/dtype.js';
 import { invalid } from '../../graph/errors.js';
-import { type Application, defineOp, type Gradients, type OpDefinition } from '../../graph/op.js';
+import { type Application, defineOp, type Gradients, type Op, type OpDefinition } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { compatibleShapes, formatShape, isKnown, type Shape } from '../../graph/shape.js';
 import { entriesOf } from './elements.js';
@@ -95,3 +95,28 @@ export const ScatterNd = defineOp({
   },
   vjp: (b, { inputs: [indices], attrs }, [dy]) => [undefined, () => gatherAt(b, dy, indices, attrs)],
 });
+
+export const ScatterNdNonAliasingAdd = defineOp({
+  name: 'ScatterNdNonAliasingAdd',
+  ...scattering(SUMMABLE),
+  inputs: { input: 'T', indices: 'Tindices', updates: 'T' },
+  expand: (b, inputs, attrs) => b.op(TensorScatterAdd, inputs, attrs),
+});
+
+/** TensorFlow may write into `x` itself. Here it is left as it is, like any input. */
+function onRows(name: string, scatter: Op): Op<{ T: DType }> {
+  return defineOp({
+    name,
+    inputs: { x: 'T', i: { type: 'int32', rank: 1 }, v: 'T' },
+    outputs: { y: 'T' },
+    attrs: { T: attr.type() },
+    expand(b, [x, rows, values]) {
+      const wrapped = b.floorMod(rows, b.sizes.max(b.sizes.at(x, 0), 1));
+      return b.op(scatter, [x, b.expandDims(wrapped, 1), values]);
+    },
+  });
+}
+
+export const InplaceUpdate = onRows('InplaceUpdate', TensorScatterUpdate);
+export const InplaceAdd = onRows('InplaceAdd', TensorScatterAdd);
+export const InplaceSub = onRows('InplaceSub', TensorScatterSub);

@@ -1,9 +1,11 @@
 import { attr } from '../../graph/attrs.js';
+import type { Builder } from '../../graph/builder.js';
 import { INDICES, NUMBERS } from '../../graph/dtype.js';
 import { invalid } from '../../graph/errors.js';
 import { defineOp } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
 import { entriesOf } from './elements.js';
-import { extentsOf, hasSizes } from './extents.js';
+import { extentsOf, hasSizes, requireShape } from './extents.js';
 import { ravel } from './indexing.js';
 import { countEach, placesInRows, rowLengths, splitsFromLengths } from './rows.js';
 
@@ -52,6 +54,57 @@ export const SparseTensorDenseAdd = defineOp({
 const indexMatrix = { type: 'int64', rank: 2 };
 const shapeVector = { type: 'int64', rank: 1 };
 
+/** How far apart neighbours along each axis are in row-major order. */
+function stridesOf(b: Builder, shape: Operand): Operand {
+  return b.op('Cumprod', [shape, 0], { exclusive: true, reverse: true });
+}
+
+/** The positions that put a vector of keys in ascending order, with equal ones left in their own. */
+function stableOrder(b: Builder, keys: Operand): Operand {
+  return b.execute('TopKV2', [b.neg(keys), b.sizes.at(keys, 0)])[1];
+}
+
+export const SparseTensorDenseMatMul = defineOp({
+  name: 'SparseTensorDenseMatMul',
+  inputs: {
+    a_indices: { type: 'Tindices', rank: 2 },
+    a_values: { type: 'T', rank: 1 },
+    a_shape: shapeVector,
+    b: { type: 'T', rank: 2 },
+  },
+  outputs: { product: 'T' },
+  attrs: {
+    T: attr.type(),
+    Tindices: attr.type(INDICES, 'int64'),
+    adjoint_a: attr.bool(false),
+    adjoint_b: attr.bool(false),
+  },
+  expand(b, [indices, given, shape, dense], { T, adjoint_a, adjoint_b }) {
+    requireShape('a_indices', indices, [null, 2]);
+    const [outer, inner] = adjoint_a ? [1, 0] : [0, 1];
+    const sizes = extentsOf(b, shape, [2]);
+    const values = adjoint_a && T === 'complex64' ? b.op('Conj', [given]) : given;
+    const matrix = adjoint_b ? b.op('ConjugateTranspose', [dense, [1, 0]]) : dense;
+    const [depth, columns] = b.sizes.of(matrix);
+    const checked = b.check(matrix, b.sizes.equal(sizes[inner], depth), 'the inner sizes differ');
+    const scales = b.reshape(values, [b.sizes.at(indices, 0), 1]);
+    const terms = b.mul(scales, b.gather(checked, b.gather(indices, inner, 1)));
+    return b.op('TensorScatterAdd', [b.fill([sizes[outer], columns], 0, T), b.sliceAxis(indices, 1, outer, 1), terms]);
+  },
+});
+
+export const SparseReorder = defineOp({
+  name: 'SparseReorder',
+  inputs: { input_indices: indexMatrix, input_values: { type: 'T', rank: 1 }, input_shape: shapeVector },
+  outputs: { output_indices: 'int64', output_values: 'T' },
+  attrs: { T: attr.type() },
+  infer: ([indices, values]) => [{ shape: indices.shape }, { shape: values.shape }],
+  expand(b, [indices, values, shape]) {
+    const order = stableOrder(b, b.sum(b.mul(indices, stridesOf(b, shape)), [1]));
+    return [b.gather(indices, order), b.gather(values, order)];
+  },
+});
+
 export const SparseReshape = defineOp({
   name: 'SparseReshape',
   inputs: { input_indices: indexMatrix, input_shape: shapeVector, new_shape: shapeVector },
@@ -67,9 +120,7 @@ export const SparseReshape = defineOp({
       b.lessEqual(b.sum(b.cast(isOpen, 'int32')), 1),
     );
     const to = b.check(resolved, fits, 'the new shape does not have as many elements as the tensor');
-    const [fromStrides, toStrides] = [from, to].map((shape) =>
-      b.op('Cumprod', [shape, 0], { exclusive: true, reverse: true }),
-    );
+    const [fromStrides, toStrides] = [from, to].map((shape) => stridesOf(b, shape));
     const flat = b.sum(b.mul(indices, fromStrides), [1], true);
     return [b.floorMod(b.floorDiv(flat, b.maximum(toStrides, 1)), b.maximum(to, 1)), to];
   },
@@ -86,13 +137,11 @@ export const SparseFillEmptyRows = defineOp({
   outputs: { output_indices: 'int64', output_values: 'T', empty_row_indicator: 'bool', reverse_index_map: 'int64' },
   attrs: { T: attr.type() },
   expand(b, [indices, values, shape, fill]) {
-    const [count, rank] = b.sizes.of(indices);
+    const rank = b.sizes.at(indices, 1);
     const rows = b.gather(indices, 0, 1);
     const lengths = countEach(b, rows, extentsOf(b, b.gather(shape, 0), [])[0]);
     const splits = splitsFromLengths(b, b.maximum(lengths, 1));
-    // Entries are grouped by row, in their own order: TopKV2 is a stable sort.
-    const [, order] = b.execute('TopKV2', [b.neg(rows), count]);
-    const ranks = b.cast(b.op('InvertPermutation', [order]), 'int64');
+    const ranks = b.cast(b.op('InvertPermutation', [stableOrder(b, rows)]), 'int64');
     const targets = b.add(ranks, b.gather(b.sub(splits, splitsFromLengths(b, lengths)), rows));
     const firsts = b.op('Pad', [
       b.expandDims(placesInRows(b, splits)[0], 1),
