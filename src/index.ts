@@ -10,6 +10,8 @@ export * from './api/fourier/index.js';
 export * from './api/image/index.js';
 export * from './api/inspect.js';
 export * from './api/linalg/index.js';
+export * as nested from './api/nested/index.js';
+export { type Nested, RaggedTensor, StructuredTensor } from './api/nested/values.js';
 export * from './api/nn/index.js';
 export * from './api/plugins/index.js';
 export * as random from './api/random.js';

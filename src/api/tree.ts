@@ -1,12 +1,14 @@
 import { operandOf } from '../tracing/apply.js';
-import { isTensor, type Tensor } from '../tracing/tensor.js';
+import type { Composite } from '../tracing/containers.js';
+import { isData, isTensor, type Tensor } from '../tracing/tensor.js';
 import type { AnyFunction } from '../tracing/trace.js';
 import { flatten, leavesLike, unflatten } from '../tracing/tree.js';
+import { commonSplits } from './nested/splits.js';
 
 /** A tree with an `L` in place of each tensor. */
 export type MapTensors<T, L> = T extends Tensor
   ? L
-  : T extends AnyFunction
+  : T extends AnyFunction | Composite
     ? T
     : T extends ReadonlyMap<infer K, infer V>
       ? Map<K, MapTensors<V, L>>
@@ -25,14 +27,26 @@ export function treeMap<T, L>(
   ...others: readonly NoInfer<T>[]
 ): MapTensors<T, L>;
 export function treeMap(f: (...leaves: Tensor[]) => unknown, tree: unknown, ...others: readonly unknown[]): unknown {
-  const { leaves, structure } = flatten(tree, isTensor, 'the tree');
+  const { leaves, structure } = flatten(withSameRows(tree, others), isData, 'the tree');
   const columns = others.map((other, i) => leavesLike(structure, other, `tree ${i + 2}`, true) as Tensor[]);
   for (const column of columns) column.forEach(operandOf);
   const mapped = leaves.map((leaf, i) => f(leaf, ...columns.map((column) => column[i])));
   return unflatten(structure, mapped);
 }
 
-/** The tensors of a tree, in order. */
+const isSplits = (value: unknown, isLayout: boolean): value is Tensor => isLayout && isTensor(value);
+
+/** The tree, once each ragged tensor in it has the same rows as its partners in the others. */
+function withSameRows(tree: unknown, others: readonly unknown[]): unknown {
+  if (others.length === 0) return tree;
+  const { leaves, structure } = flatten(tree, isSplits, 'the tree');
+  if (leaves.length === 0) return tree;
+  const columns = others.map((other, i) => leavesLike(structure, other, `tree ${i + 2}`, true) as Tensor[]);
+  const agreed = leaves.map((splits, i) => commonSplits([splits, ...columns.map((column) => column[i])], 'the trees'));
+  return unflatten(structure, agreed);
+}
+
+/** The tensors of a tree, in order. Like `treeMap`, it passes over the splits of a ragged tensor. */
 export function treeLeaves(tree: unknown): Tensor[] {
-  return flatten(tree, isTensor, 'the tree').leaves;
+  return flatten(tree, isData, 'the tree').leaves;
 }

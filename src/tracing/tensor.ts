@@ -175,6 +175,9 @@ export class Tensor {
 
 export const isTensor = (value: unknown): value is Tensor => value instanceof Tensor;
 
+/** A tensor that is computed with, unlike the splits that lay out a ragged tensor's rows. */
+export const isData = (value: unknown, isLayout: boolean): value is Tensor => !isLayout && isTensor(value);
+
 function exactNumber(value: number | bigint): number {
   if (typeof value === 'number' || Number.isSafeInteger(Number(value))) return Number(value);
   throw invalid(`${value} is past 2^53, so a number cannot hold it`, { hint: 'read it as a bigint with dataSync()' });

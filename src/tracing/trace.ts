@@ -8,6 +8,7 @@ import { retraces, timed, traceCacheHits, traceSeconds, traces } from '../monito
 import { type AsyncMembers, asyncMembers, type PreparedCall } from './async.js';
 import { COMPILE_OPTIONS, type CompileOptions, checkCompileOptions } from './compiled.js';
 import { Specialisation } from './concrete.js';
+import type { Composite } from './containers.js';
 import { currentEnvironment } from './environment.js';
 import { isTensor, Tensor } from './tensor.js';
 import { describeValue, flatten, type Structure, structureKey } from './tree.js';
@@ -17,13 +18,15 @@ export type AnyFunction = (...args: never[]) => unknown;
 /** A tree in which a spec may stand for each tensor. */
 export type SpecsFor<T> = T extends Tensor
   ? Tensor | Spec
-  : T extends AnyFunction
-    ? T
-    : T extends ReadonlyMap<infer K, infer V>
-      ? ReadonlyMap<K, SpecsFor<V>>
-      : T extends object
-        ? { readonly [K in keyof T]: SpecsFor<T[K]> }
-        : T;
+  : T extends Composite
+    ? Composite
+    : T extends AnyFunction
+      ? T
+      : T extends ReadonlyMap<infer K, infer V>
+        ? ReadonlyMap<K, SpecsFor<V>>
+        : T extends object
+          ? { readonly [K in keyof T]: SpecsFor<T[K]> }
+          : T;
 
 export interface TraceOptions<F extends AnyFunction = AnyFunction> extends CompileOptions {
   /** The graph's name. By default it is the function's own. */

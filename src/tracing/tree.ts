@@ -1,47 +1,7 @@
 import { inspect } from 'node:util';
 import { invalid, TracegraphError } from '../graph/errors.js';
 import { identityKey } from '../graph/keys.js';
-
-/** A kind of value that holds other values under keys. */
-interface Container {
-  readonly name: string;
-  keys(value: never): readonly unknown[];
-  child(value: never, key: never): unknown;
-  has(value: never, key: never): boolean;
-  build(keys: readonly unknown[], children: unknown[]): unknown;
-}
-
-const ARRAY: Container = {
-  name: 'an array',
-  keys: (value: unknown[]) => Array.from(value.keys()),
-  child: (value: unknown[], key: number) => value[key],
-  has: (value: unknown[], key: number) => key < value.length,
-  build: (_, children) => children,
-};
-
-const OBJECT: Container = {
-  name: 'an object',
-  keys: Object.keys,
-  child: (value: Record<string, unknown>, key: string) => value[key],
-  has: Object.hasOwn,
-  build: (keys, children) => Object.fromEntries(keys.map((key, i) => [key, children[i]])),
-};
-
-const MAP: Container = {
-  name: 'a Map',
-  keys: (value: Map<unknown, unknown>) => [...value.keys()],
-  child: (value: Map<unknown, unknown>, key: unknown) => value.get(key),
-  has: (value: Map<unknown, unknown>, key: unknown) => value.has(key),
-  build: (keys, children) => new Map(keys.map((key, i) => [key, children[i]])),
-};
-
-function containerOf(value: unknown): Container | undefined {
-  if (typeof value !== 'object' || value === null) return undefined;
-  if (Array.isArray(value)) return ARRAY;
-  const prototype = Object.getPrototypeOf(value);
-  if (prototype === null || Object.getPrototypeOf(prototype) === null) return OBJECT;
-  return value instanceof Map ? MAP : undefined;
-}
+import { ARRAY, type Container, containerOf, OBJECT } from './containers.js';
 
 /** A tree without its leaves. Values that are neither leaves nor containers are static, and are kept in it. */
 export type Structure =
@@ -65,12 +25,16 @@ export interface Flattened<L> {
 const LEAF: Structure = { kind: 'leaf' };
 const MAX_DEPTH = 200;
 
-/** Takes a tree apart. `root` names it in errors. */
-export function flatten<L>(tree: unknown, isLeaf: LeafTest<L>, root: string): Flattened<L> {
+/** Takes a tree apart. `root` names it in errors. `isLeaf` is also told whether a value is its parent's layout. */
+export function flatten<L>(
+  tree: unknown,
+  isLeaf: (value: unknown, isLayout: boolean) => value is L,
+  root: string,
+): Flattened<L> {
   const leaves: L[] = [];
   const path: unknown[] = [];
-  const visit = (value: unknown): Structure => {
-    if (isLeaf(value)) {
+  const visit = (value: unknown, isLayout: boolean): Structure => {
+    if (isLeaf(value, isLayout)) {
       leaves.push(value);
       return LEAF;
     }
@@ -82,13 +46,16 @@ export function flatten<L>(tree: unknown, isLeaf: LeafTest<L>, root: string): Fl
     const keys = container.keys(value as never);
     const children = keys.map((key) => {
       path.push(key);
-      const child = visit(container.child(value as never, key as never));
+      const child = visit(
+        container.child(value as never, key as never),
+        key !== undefined && key === container.layoutKey,
+      );
       path.pop();
       return child;
     });
     return { kind: 'container', container, keys, children };
   };
-  return { structure: visit(tree), leaves };
+  return { structure: visit(tree, false), leaves };
 }
 
 function staticNode(value: unknown, root: string, path: Path): Structure {

@@ -4,7 +4,7 @@ import { invalid } from '../../graph/errors.js';
 import type { Operand } from '../../graph/operand.js';
 import { formatType } from '../../graph/shape.js';
 import { checkType } from '../../tracing/conform.js';
-import { isTensor, Tensor } from '../../tracing/tensor.js';
+import { isData, isTensor, Tensor } from '../../tracing/tensor.js';
 import {
   describeValue,
   flatten,
@@ -23,9 +23,14 @@ export interface Operands {
   readonly structure: Structure;
 }
 
-export function operandsOf(tree: unknown, root: string): Operands {
-  const { leaves, structure } = flatten(tree, isTensor, root);
+export function operandsOf(tree: unknown, root: string, isLeaf: typeof isData = isTensor): Operands {
+  const { leaves, structure } = flatten(tree, isLeaf, root);
   return { operands: leaves.map((leaf) => leaf.operand), structure };
+}
+
+/** The same without the splits of ragged tensors, which stay in the structure so that a derivative has the same rows. */
+export function dataOf(tree: unknown, root: string): Operands {
+  return operandsOf(tree, root, isData);
 }
 
 export function treeOf(structure: Structure, operands: Derivatives): unknown {
@@ -48,7 +53,7 @@ export function refuseNumbers(structure: Structure, root: string): void {
 
 /** A tree to differentiate by, all of whose tensors must be floating-point. */
 export function differentiable(tree: unknown, root: string): Operands {
-  const { operands, structure } = operandsOf(tree, root);
+  const { operands, structure } = dataOf(tree, root);
   refuseNumbers(structure, root);
   const exact = operands.findIndex(({ dtype }) => !isInexact(dtype));
   if (exact < 0) return { operands, structure };

@@ -9,7 +9,7 @@ import { type AnyFunction, checkFunction } from '../../tracing/trace.js';
 import { describeValue } from '../../tracing/tree.js';
 import { Recorder } from '../../transforms/reverse.js';
 import { treeMap } from '../tree.js';
-import { differentiable, matching, operandsOf, orZeros, treeOf } from './differentiable.js';
+import { dataOf, differentiable, matching, orZeros, treeOf } from './differentiable.js';
 import { type ArgNums, type Selected, selectArguments } from './selection.js';
 
 export interface GradOptions<N extends ArgNums = ArgNums, HasAux extends boolean = boolean> {
@@ -30,7 +30,7 @@ export function vjp<P, Rest extends unknown[], R>(
 ): [R, (cotangent: R) => P] {
   checkFunction('vjp', f);
   const { result, pullback } = linearise((each) => f(each as P, ...rest), primal, 'the primal');
-  const outputs = operandsOf(result, 'the result');
+  const outputs = dataOf(result, 'the result');
   return [result, (cotangent) => pullback(outputs.operands, matching(outputs, cotangent, 'the cotangent')) as P];
 }
 

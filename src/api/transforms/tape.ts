@@ -6,7 +6,7 @@ import type { Tensor } from '../../tracing/tensor.js';
 import { Accumulator } from '../../transforms/forward.js';
 import { Recorder } from '../../transforms/reverse.js';
 import type { MapTensors } from '../tree.js';
-import { differentiable, matching, operandsOf, treeOf } from './differentiable.js';
+import { dataOf, differentiable, matching, treeOf } from './differentiable.js';
 
 export interface TapeOptions {
   /** The tape keeps what it recorded, and answers more than once. */
@@ -51,11 +51,11 @@ export function tape(options: TapeOptions = {}): Tape {
   };
   return {
     watch(tree) {
-      for (const operand of operandsOf(tree, 'what is watched').operands) unused().watch(operand);
+      for (const operand of dataOf(tree, 'what is watched').operands) unused().watch(operand);
     },
     record: (f) => onUserLine((b) => synchronous(unused().record(b, f))),
     gradient(targets, sources, outputGradients) {
-      const [from, to] = [operandsOf(targets, 'the targets'), operandsOf(sources, 'the sources')];
+      const [from, to] = [dataOf(targets, 'the targets'), dataOf(sources, 'the sources')];
       const given = outputGradients === undefined ? undefined : matching(from, outputGradients, 'the output gradients');
       const recorded = unused();
       if (!persistent) recorder = undefined;
@@ -83,7 +83,7 @@ export function forwardAccumulator(): ForwardAccumulator {
     },
     record: (f) => onUserLine((b) => synchronous(accumulator.record(b, f))),
     jvp(results) {
-      const { operands, structure } = operandsOf(results, 'the results');
+      const { operands, structure } = dataOf(results, 'the results');
       return treeOf(
         structure,
         operands.map((operand) => accumulator.tangentOf(operand)),
@@ -94,6 +94,6 @@ export function forwardAccumulator(): ForwardAccumulator {
 
 /** Ops after an `await` would go unrecorded, so a promise is refused as it is in any tree. */
 function synchronous<T>(result: T): T {
-  if (result instanceof Promise) operandsOf(result, 'the result');
+  if (result instanceof Promise) dataOf(result, 'the result');
   return result;
 }
