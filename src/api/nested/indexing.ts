@@ -84,7 +84,7 @@ function sliceEach(b: Builder, starts: Operand, lengths: Operand, { start, stop,
   const [begin, end] = [start, stop].map((bound) => (bound === undefined ? undefined : extentOf(b, bound)));
   const subscript: Subscript<Extent> = { begin, end, stride: step };
   const { first, count } = resolve(b, subscript, lengths);
-  const splits = splitsFromLengths(b, coerce(b, count, 'int32'));
+  const splits = splitsFromLengths(b, b.broadcastLike(coerce(b, count, 'int32'), lengths));
   const [rows, places] = placesInRows(b, splits);
   return [splits, b.add(b.gather(b.add(starts, first), rows), b.mul(places, step))];
 }

@@ -47,6 +47,8 @@ function resolveShape(from: Shape, to: readonly Dim[]): Shape {
   const open = to.indexOf(-1);
   if (open !== to.lastIndexOf(-1)) throw invalid(`only one size in ${formatShape(to)} may be -1`);
   if (open < 0) {
+    const isLoneUnknown = to.filter((dim) => !isKnown(dim) || dim === 0).length === 1 && to.includes(null);
+    if (isLoneUnknown && isStatic(from)) return resolveShape(from, to.with(to.indexOf(null), -1));
     if (from && isStatic(to) && !mayEqual(dimProduct(from), elementCount(to))) throw misfit();
     return to;
   }

@@ -4,7 +4,7 @@ import { type DType, INDICES, NUMBERS } from '../../graph/dtype.js';
 import { invalid } from '../../graph/errors.js';
 import { defineOp, type Op } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
-import { isKnown, mergeDims, normalizeAxis } from '../../graph/shape.js';
+import { isKnown, mergeDims, normalizeAxis, unknownDims } from '../../graph/shape.js';
 import { LARGEST_SIZE } from './extents.js';
 import { countEach } from './rows.js';
 
@@ -27,7 +27,8 @@ export const UniqueV2 = defineOp({
   inputs: { x: 'T', axis: axisList },
   outputs: { y: 'T', idx: 'out_idx' },
   attrs: { T, Taxis, out_idx },
-  infer([x, { ints }]) {
+  infer([x, { knownInts: ints }]) {
+    if (!ints) return [{ shape: unknownDims(x.rank) }, { shape: [null] }];
     if (ints.length > 1) throw invalid('axis must hold one number or none');
     const dims = ints.length === 0 ? (x.shape ?? [null]) : x.dims;
     if (ints.length === 0 && dims.length !== 1) throw invalid('without an axis, x must be a vector');
@@ -49,9 +50,9 @@ export const UniqueWithCountsV2 = defineOp({
   inputs: { x: 'T', axis: axisList },
   outputs: { y: 'T', idx: 'out_idx', count: 'out_idx' },
   attrs: { T, Taxis, out_idx },
+  infer: (inputs, attrs, b) => [...b.execute(UniqueV2, inputs, attrs), { shape: [null] }],
   expand(b, [x, axis], attrs) {
     const [y, numbers] = b.execute(UniqueV2, [x, axis], attrs);
-
     return [y, numbers, countEach(b, numbers, b.sizes.at(y, axis.ints[0] ?? 0))];
   },
 });

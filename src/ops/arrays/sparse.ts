@@ -137,7 +137,7 @@ export const SparseFillEmptyRows = defineOp({
   outputs: { output_indices: 'int64', output_values: 'T', empty_row_indicator: 'bool', reverse_index_map: 'int64' },
   attrs: { T: attr.type() },
   expand(b, [indices, values, shape, fill]) {
-    const rank = b.sizes.at(indices, 1);
+    const rank = b.sizes.at(shape, 0);
     const rows = b.gather(indices, 0, 1);
     const lengths = countEach(b, rows, extentsOf(b, b.gather(shape, 0), [])[0]);
     const splits = splitsFromLengths(b, b.maximum(lengths, 1));

@@ -1,8 +1,12 @@
 import { isInteger } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
 import { isKnown, isStatic, mustEqual, normalizeAxis, provablyEqual, type Shape } from '../../../graph/shape.js';
+import { Literal } from '../../../graph/literal.js';
+import { allOf } from '../../../ops/arrays/extents.js';
 import type { OnnxBuilder } from '../../builder.js';
 import type { Lowerings } from '../row.js';
+
+const MISFIT = 'the tensor does not broadcast to the shape';
 
 /** A shape for an ONNX node: a constant if inference knows it, and otherwise the operand. */
 function shapeInput(onnx: OnnxBuilder, inferred: Shape, given: Operand): Operand {
@@ -22,9 +26,9 @@ export const shapes = {
 
   // Without `allowzero`, a size of 0 would stand for the input's size on that axis.
   Reshape(onnx, [x, shape], _, [y]) {
-    if (provablyEqual(x.shape, y.shape)) return x;
-    // A static shape may rest on a size that is only assumed, so the operand's own values come first.
-    const target = shapeInput(onnx, shape.knownInts || isStatic(x.shape) ? y.shape : null, shape);
+    // Inference may assume the one size that would fit, so an unknown one is left for the run to check.
+    if (shape.elements?.includes(null) === false && provablyEqual(x.shape, y.shape)) return x;
+    const target = shapeInput(onnx, shape.knownInts ? y.shape : null, shape);
     return onnx.failingWith('the new shape does not have as many elements as the tensor', () =>
       onnx.node('Reshape', [x, target], { allowzero: 1 }, y),
     );
@@ -46,6 +50,13 @@ export const shapes = {
   BroadcastTo(onnx, [x, shape], _, [y]) {
     const asked = shape.elements;
     if (asked && provablyEqual(x.shape, asked)) return x;
+    // ONNX Runtime's optimiser drops an Expand whose constant sizes are 1 or less, though 0 empties the tensor.
+    if (isStatic(asked) && asked.includes(0)) {
+      const agree = onnx.sizes.of(x).map((size, axis) => {
+        return typeof size === 'number' || onnx.or(onnx.equal(size, 1), onnx.equal(size, asked.at(axis - x.rank) ?? 1));
+      });
+      return onnx.check(Literal.of([], x.dtype, asked), allOf(onnx, agree), MISFIT);
+    }
     const target = onnx.int64(checkNotNegative(onnx, shape, 'sizes'));
     // Expand also broadcasts the shape to the tensor, which TensorFlow refuses.
     const fits = x.dims.every((dim, axis) => {
@@ -55,7 +66,7 @@ export const shapes = {
     if (fits) return onnx.node('Expand', [x, target], {}, y);
     const expanded = onnx.node('Expand', [x, target]);
     const actual = onnx.node('Shape', [expanded], {}, { dtype: 'int64', shape: shape.shape });
-    return onnx.check(expanded, onnx.equal(actual, target), 'the tensor does not broadcast to the shape');
+    return onnx.check(expanded, onnx.equal(actual, target), MISFIT);
   },
 
   Tile(onnx, [x, multiples], _, [y]) {
