@@ -70,7 +70,11 @@ export const MatrixDiagPart = defineOp({
   expand: (b, [x]) => b.op(MatrixDiagPartV3, [x, 0, 0]),
 });
 
-const setting = { outputs: { output: 'T' }, inputs: { input: 'T', diagonal: 'T', k: constant }, infer: ([{ shape }]: readonly Operand[]) => [{ shape }] };
+const setting = {
+  outputs: { output: 'T' },
+  inputs: { input: 'T', diagonal: 'T', k: constant },
+  infer: ([{ shape }]: readonly Operand[]) => [{ shape }],
+};
 
 export const MatrixSetDiagV3 = defineOp({
   name: 'MatrixSetDiagV3',

@@ -5,7 +5,7 @@ import { invalid } from '../../graph/errors.js';
 import { defineOp } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { entriesOf } from './elements.js';
-import { extentsOf, hasSizes, requireShape } from './extents.js';
+import { extentsOf, hasSizes } from './extents.js';
 import { ravel } from './indexing.js';
 import { countEach, placesInRows, rowLengths, splitsFromLengths } from './rows.js';
 
@@ -63,35 +63,6 @@ function stridesOf(b: Builder, shape: Operand): Operand {
 function stableOrder(b: Builder, keys: Operand): Operand {
   return b.execute('TopKV2', [b.neg(keys), b.sizes.at(keys, 0)])[1];
 }
-
-export const SparseTensorDenseMatMul = defineOp({
-  name: 'SparseTensorDenseMatMul',
-  inputs: {
-    a_indices: { type: 'Tindices', rank: 2 },
-    a_values: { type: 'T', rank: 1 },
-    a_shape: shapeVector,
-    b: { type: 'T', rank: 2 },
-  },
-  outputs: { product: 'T' },
-  attrs: {
-    T: attr.type(),
-    Tindices: attr.type(INDICES, 'int64'),
-    adjoint_a: attr.bool(false),
-    adjoint_b: attr.bool(false),
-  },
-  expand(b, [indices, given, shape, dense], { T, adjoint_a, adjoint_b }) {
-    requireShape('a_indices', indices, [null, 2]);
-    const [outer, inner] = adjoint_a ? [1, 0] : [0, 1];
-    const sizes = extentsOf(b, shape, [2]);
-    const values = adjoint_a && T === 'complex64' ? b.op('Conj', [given]) : given;
-    const matrix = adjoint_b ? b.op('ConjugateTranspose', [dense, [1, 0]]) : dense;
-    const [depth, columns] = b.sizes.of(matrix);
-    const checked = b.check(matrix, b.sizes.equal(sizes[inner], depth), 'the inner sizes differ');
-    const scales = b.reshape(values, [b.sizes.at(indices, 0), 1]);
-    const terms = b.mul(scales, b.gather(checked, b.gather(indices, inner, 1)));
-    return b.op('TensorScatterAdd', [b.fill([sizes[outer], columns], 0, T), b.sliceAxis(indices, 1, outer, 1), terms]);
-  },
-});
 
 export const SparseReorder = defineOp({
   name: 'SparseReorder',

@@ -1,20 +1,57 @@
 import fc from 'fast-check';
 import {
-  add, cond, grad, jvp, mul, nested, onesLike, RaggedTensor, segmentSum, spec, square, sum, type Tensor, tensor, trace,
-  treeLeaves, treeMap, vjp, vmap, zerosLike,
+  add,
+  cond,
+  grad,
+  jvp,
+  mul,
+  nested,
+  onesLike,
+  RaggedTensor,
+  segmentSum,
+  spec,
+  square,
+  sum,
+  type Tensor,
+  tensor,
+  trace,
+  treeLeaves,
+  treeMap,
+  vjp,
+  vmap,
+  zerosLike,
 } from 'tracegraph';
 import { describe, expect, test } from 'vitest';
 import { expectError, ints } from '../../support.js';
 
-const { at, concat, expandDims, fromLengths, fromPadded, fromSplits, gather, mergeAxes, ragged, raggedSpec, toPadded } = nested;
+const { at, concat, expandDims, fromLengths, fromPadded, fromSplits, gather, mergeAxes, ragged, raggedSpec, toPadded } =
+  nested;
 
 const flat = ragged([[1, 2, 3], [], [4, 5]]);
 const deep = ragged([[[1], [2, 3]], [], [[4, 5], [], [6]]]);
-const full = ragged([[1, 2, 3], [4, 5]]);
-const pairs = ragged([[[1, 2]], [[3, 4], [5, 6]]], { raggedRank: 1 });
+const full = ragged([
+  [1, 2, 3],
+  [4, 5],
+]);
+const pairs = ragged(
+  [
+    [[1, 2]],
+    [
+      [3, 4],
+      [5, 6],
+    ],
+  ],
+  { raggedRank: 1 },
+);
 
 /** A spec that leaves every size open. */
-const openSpec = (x) => (x instanceof RaggedTensor ? raggedSpec(openSpec(x.values)) : spec(x.dtype, x.shape.map(() => null)));
+const openSpec = (x) =>
+  x instanceof RaggedTensor
+    ? raggedSpec(openSpec(x.values))
+    : spec(
+        x.dtype,
+        x.shape.map(() => null),
+      );
 
 describe.each([
   ['eager', (f, x) => f(x)],
@@ -28,28 +65,119 @@ describe.each([
     ['a row', flat, (x) => at(x, -1), [4, 5]],
     ['an element', deep, (x) => at(x, 2, 0, 1), 5],
     ['the last of each row', full, (x) => at(x, {}, -1), [3, 5]],
-    ['rows backwards', deep, (x) => at(x, { step: -2 }), [[[4, 5], [], [6]], [[1], [2, 3]]]],
+    [
+      'rows backwards',
+      deep,
+      (x) => at(x, { step: -2 }),
+      [
+        [[4, 5], [], [6]],
+        [[1], [2, 3]],
+      ],
+    ],
     ['an inner slice', deep, (x) => at(x, {}, {}, { stop: 1 }), [[[1], [2]], [], [[4], [], [6]]]],
     ['a regular inner axis', pairs, (x) => at(x, {}, {}, 1), [[2], [4, 6]]],
     ['gathered rows', flat, (x) => gather(x, [2, 1, 2]), [[4, 5], [], [4, 5]]],
     ['rows at a matrix', full, (x) => gather(x, [[1], [0]]), [[[4, 5]], [[1, 2, 3]]]],
-    ['gathered columns', full, (x) => gather(x, [1, 0], { axis: 1 }), [[2, 1], [5, 4]]],
+    [
+      'gathered columns',
+      full,
+      (x) => gather(x, [1, 0], { axis: 1 }),
+      [
+        [2, 1],
+        [5, 4],
+      ],
+    ],
     ['columns at a matrix', full, (x) => gather(x, [[1, 0]], { axis: 1 }), [[[2, 1]], [[5, 4]]]],
     ['joined rows', flat, (x) => concat([x, full]), [[1, 2, 3], [], [4, 5], [1, 2, 3], [4, 5]]],
-    ['joined with a dense tensor', full, (x) => concat([tensor([[8], [9]]), x], { axis: 1 }), [[8, 1, 2, 3], [9, 4, 5]]],
-    ['joined innermost', pairs, (x) => concat([x, x], { axis: -1 }), [[[1, 2, 1, 2]], [[3, 4, 3, 4], [5, 6, 5, 6]]]],
-    ['a new first axis', full, (x) => expandDims(x, 0), [[[1, 2, 3], [4, 5]]]],
+    [
+      'joined with a dense tensor',
+      full,
+      (x) => concat([tensor([[8], [9]]), x], { axis: 1 }),
+      [
+        [8, 1, 2, 3],
+        [9, 4, 5],
+      ],
+    ],
+    [
+      'joined innermost',
+      pairs,
+      (x) => concat([x, x], { axis: -1 }),
+      [
+        [[1, 2, 1, 2]],
+        [
+          [3, 4, 3, 4],
+          [5, 6, 5, 6],
+        ],
+      ],
+    ],
+    [
+      'a new first axis',
+      full,
+      (x) => expandDims(x, 0),
+      [
+        [
+          [1, 2, 3],
+          [4, 5],
+        ],
+      ],
+    ],
     ['a new second axis', full, (x) => expandDims(x, 1), [[[1, 2, 3]], [[4, 5]]]],
-    ['a new last axis', full, (x) => expandDims(x, -1), [[[1], [2], [3]], [[4], [5]]]],
+    [
+      'a new last axis',
+      full,
+      (x) => expandDims(x, -1),
+      [
+        [[1], [2], [3]],
+        [[4], [5]],
+      ],
+    ],
     ['merged inner axes', deep, (x) => mergeAxes(x, 1, 2), [[1, 2, 3], [], [4, 5, 6]]],
-    ['a merged regular axis', pairs, (x) => mergeAxes(x, 1, 2), [[1, 2], [3, 4, 5, 6]]],
+    [
+      'a merged regular axis',
+      pairs,
+      (x) => mergeAxes(x, 1, 2),
+      [
+        [1, 2],
+        [3, 4, 5, 6],
+      ],
+    ],
     ['all axes merged', deep, (x) => mergeAxes(x, 0, -1), [1, 2, 3, 4, 5, 6]],
-    ['padded', flat, (x) => toPadded(x, { value: -1 }), [[1, 2, 3], [-1, -1, -1], [4, 5, -1]]],
+    [
+      'padded',
+      flat,
+      (x) => toPadded(x, { value: -1 }),
+      [
+        [1, 2, 3],
+        [-1, -1, -1],
+        [4, 5, -1],
+      ],
+    ],
     ['padded and cut', pairs, (x) => toPadded(x, { shape: [3, 1] }), [[[1, 2]], [[3, 4]], [[0, 0]]]],
     ['unpadded', flat, (x) => fromPadded(toPadded(x), x.rowLengths()), [[1, 2, 3], [], [4, 5]]],
     ['rows of rows', flat, (x) => fromLengths(x, [1, 2]), [[[1, 2, 3]], [[], [4, 5]]]],
-    ['mapped', full, (x) => treeMap(add, x, treeMap(onesLike, x)), [[2, 3, 4], [5, 6]]],
-    ['chosen by a branch', full, (x) => cond(tensor(false), () => x, () => treeMap(zerosLike, x)), [[0, 0, 0], [0, 0]]],
+    [
+      'mapped',
+      full,
+      (x) => treeMap(add, x, treeMap(onesLike, x)),
+      [
+        [2, 3, 4],
+        [5, 6],
+      ],
+    ],
+    [
+      'chosen by a branch',
+      full,
+      (x) =>
+        cond(
+          tensor(false),
+          () => x,
+          () => treeMap(zerosLike, x),
+        ),
+      [
+        [0, 0, 0],
+        [0, 0],
+      ],
+    ],
   ])('%s', (_, x, f, expected) => {
     expect(run(f, x).toArray()).toEqual(expected);
   });
@@ -86,15 +214,24 @@ test('it reports its type, and prints its rows', () => {
 
 test('one trace serves all row lengths', () => {
   const total = trace((x: RaggedTensor) => x.rowLengths(), { signature: [raggedSpec(spec('float32', [null]))] });
-  expect([flat, full].map((x) => total(x).toArray())).toEqual([[3, 0, 2], [3, 2]]);
+  expect([flat, full].map((x) => total(x).toArray())).toEqual([
+    [3, 0, 2],
+    [3, 2],
+  ]);
   expect(total.traceCount).toBe(1);
 });
 
 test('tangents and cotangents are ragged too', () => {
   const f = (x) => treeMap(square, x);
   const ones = treeMap(onesLike, full);
-  expect(jvp(f, full, ones)[1].toArray()).toEqual([[2, 4, 6], [8, 10]]);
-  expect(vjp(f, full)[1](ones).toArray()).toEqual([[2, 4, 6], [8, 10]]);
+  expect(jvp(f, full, ones)[1].toArray()).toEqual([
+    [2, 4, 6],
+    [8, 10],
+  ]);
+  expect(vjp(f, full)[1](ones).toArray()).toEqual([
+    [2, 4, 6],
+    [8, 10],
+  ]);
 });
 
 test('the examples of a batch may share a ragged tensor, but not vary in one', () => {

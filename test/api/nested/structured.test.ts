@@ -1,11 +1,46 @@
-import { add, grad, mul, nested, onesLike, type StructuredTensor, spec, sum, tensor, trace, treeMap, vmap, zeros } from 'tracegraph';
+import {
+  add,
+  grad,
+  mul,
+  nested,
+  onesLike,
+  type StructuredTensor,
+  spec,
+  sum,
+  tensor,
+  trace,
+  treeMap,
+  vmap,
+  zeros,
+} from 'tracegraph';
 import { describe, expect, test } from 'vitest';
 import { expectError } from '../../support.js';
 
-const { at, concat, expandDims, fromLengths, gather, mergeAxes, promote, ragged, raggedSpec, records, structured, structuredSpec, update } = nested;
+const {
+  at,
+  concat,
+  expandDims,
+  fromLengths,
+  gather,
+  mergeAxes,
+  promote,
+  ragged,
+  raggedSpec,
+  records,
+  structured,
+  structuredSpec,
+  update,
+} = nested;
 
 const data = [
-  { age: 30, home: { zip: 7 }, books: [{ year: 1, ratings: [4, 5] }, { year: 2, ratings: [3] }] },
+  {
+    age: 30,
+    home: { zip: 7 },
+    books: [
+      { year: 1, ratings: [4, 5] },
+      { year: 2, ratings: [3] },
+    ],
+  },
   { age: 40, home: { zip: 8 }, books: [] },
   { age: 50, home: { zip: 9 }, books: [{ year: 3, ratings: [] }] },
 ];
@@ -22,7 +57,10 @@ const authorsSpec = structuredSpec({
 test.each([
   [data, [3]],
   [first, []],
-  [[[first, second], [], [third]], [3, null]],
+  [
+    [[first, second], [], [third]],
+    [3, null],
+  ],
   [[], [0]],
   [[{}, {}], [2]],
   [{ marks: [{}, {}], none: {} }, []],
@@ -50,9 +88,24 @@ describe.each([
     ['a field of a slice', (x) => at(x, { start: 1 }, 'home', 'zip'), [8, 9]],
     ['a slice of each list', (x) => at(x, {}, 'books', { stop: 1 }, 'year'), [[1], [], [3]]],
     ['gathered', (x) => gather(x, [2, 0]), [third, first]],
-    ['gathered by a matrix', (x) => gather(x, [[2, 0], [1, 1]]), [[third, first], [second, second]]],
+    [
+      'gathered by a matrix',
+      (x) =>
+        gather(x, [
+          [2, 0],
+          [1, 1],
+        ]),
+      [
+        [third, first],
+        [second, second],
+      ],
+    ],
     ['joined', (x) => concat([x, records([first])]), [...data, first]],
-    ['joined along a new axis', (x) => concat([expandDims(x, 1), expandDims(x, 1)], { axis: 1 }), data.map((each) => [each, each])],
+    [
+      'joined along a new axis',
+      (x) => concat([expandDims(x, 1), expandDims(x, 1)], { axis: 1 }),
+      data.map((each) => [each, each]),
+    ],
     ['put in rows', (x) => fromLengths(x, [2, 0, 1]), [[first, second], [], [third]]],
     ['merged', (x) => mergeAxes(x.field('books'), 0, 1), data.flatMap(({ books }) => books)],
     ['promoted', (x) => promote(x, 'books.ratings', 'all').field('all'), [[4, 5, 3], [], []]],
@@ -63,11 +116,22 @@ describe.each([
       data.map(({ age }, i) => ({ age: age + 1, home: { floor: i + 1 } })),
     ],
     ['left with no fields', (x) => update(x.field('books'), { year: null, ratings: null }), [[{}, {}], [], [{}]]],
-    ['filled with ones', (x) => at(treeMap(onesLike, x), 2), { age: 1, home: { zip: 1 }, books: [{ year: 1, ratings: [] }] }],
+    [
+      'filled with ones',
+      (x) => at(treeMap(onesLike, x), 2),
+      { age: 1, home: { zip: 1 }, books: [{ year: 1, ratings: [] }] },
+    ],
     [
       'differentiated',
       (x) => at(grad((y: StructuredTensor) => sum(mul(at(y, 0, 'age'), at(y, 0, 'books', 0, 'ratings'))))(x), 0),
-      { age: 9, home: { zip: 0 }, books: [{ year: 0, ratings: [30, 30] }, { year: 0, ratings: [0] }] },
+      {
+        age: 9,
+        home: { zip: 0 },
+        books: [
+          { year: 0, ratings: [30, 30] },
+          { year: 0, ratings: [0] },
+        ],
+      },
     ],
   ])('%s', (_, f, expected) => {
     expect(run(f).toArray()).toEqual(expected);
@@ -90,8 +154,15 @@ describe.each([
 });
 
 test('vmap maps over dense records', () => {
-  const points = structured({ at: tensor([[1, 2], [3, 4]]), mass: tensor([10, 100]) });
-  const moment = (point: StructuredTensor) => structured({ moment: mul(point.field('mass', 'tensor'), point.field('at', 'tensor')) }, { rank: point.rank });
+  const points = structured({
+    at: tensor([
+      [1, 2],
+      [3, 4],
+    ]),
+    mass: tensor([10, 100]),
+  });
+  const moment = (point: StructuredTensor) =>
+    structured({ moment: mul(point.field('mass', 'tensor'), point.field('at', 'tensor')) }, { rank: point.rank });
   expect(vmap(moment)(points).toArray()).toEqual([{ moment: [10, 20] }, { moment: [300, 400] }]);
 });
 

@@ -1,7 +1,7 @@
 import { isInteger } from '../../../graph/dtype.js';
+import { Literal } from '../../../graph/literal.js';
 import type { Operand } from '../../../graph/operand.js';
 import { isKnown, isStatic, mustEqual, normalizeAxis, provablyEqual, type Shape } from '../../../graph/shape.js';
-import { Literal } from '../../../graph/literal.js';
 import { allOf } from '../../../ops/arrays/extents.js';
 import type { OnnxBuilder } from '../../builder.js';
 import type { Lowerings } from '../row.js';
