@@ -28,6 +28,8 @@ export interface ReadOptions {
   readonly ops: OpTable;
   /** By default, the placeholders that the outputs need. A `type` replaces what the file says. */
   readonly inputs?: readonly Binding[];
+  /** Whether several inputs may stand for one tensor. */
+  readonly allowsAliases?: boolean;
   /** By default, the nodes that nothing uses. */
   readonly outputs?: readonly Binding[];
   /**
@@ -74,8 +76,11 @@ export function readGraph(message: GraphDef, options: ReadOptions): Graph {
   const b = new GraphBuilder(options.name, options.ops);
   const given = new Map<string, Operand>();
   for (const { name, reference, type } of inputs) {
-    if (given.has(tensorKey(reference))) throw invalid(`the input ${JSON.stringify(name)} is named twice`);
-    given.set(tensorKey(reference), b.parameter(name, type ?? typeOfCut(source, body, reference, options)));
+    const key = tensorKey(reference);
+    const parameter = b.parameter(name, type ?? typeOfCut(source, body, reference, options));
+    // A signature may have several keys for one tensor. The first feeds it.
+    if (!given.has(key)) given.set(key, parameter);
+    else if (!options.allowsAliases) throw invalid(`the input ${JSON.stringify(name)} is named twice`);
   }
   for (const [name, value] of options.values ?? []) {
     if (given.has(name)) continue;

@@ -19,10 +19,10 @@ export function signatureReader(nodes: readonly NodeDef[]): (definition: Signatu
   return ({ inputs, outputs }) => ({ inputs: side(inputs), outputs: side(outputs) });
 }
 
-/** A sparse or ragged tensor is passed as the dense ones that it is made of. */
+/** A sparse or ragged tensor is passed as the dense ones that it is made of, under TensorFlow's names for them. */
 function tensorsOf(key: string, { encoding }: TensorInfo): Entry[] {
   if (encoding.case === 'compositeTensor') {
-    return encoding.value.components.flatMap((component, i) => tensorsOf(`${key}_${i}`, component));
+    return encoding.value.components.flatMap((component, i) => tensorsOf(`${key}_component_${i}`, component));
   }
   if (encoding.case !== 'cooSparse') return [[key, encoding.value ?? '']];
   return [
