@@ -37,8 +37,8 @@ export async function openModel(files: ModelFiles, location: string, tags?: read
 }
 
 function kindOf(bytes: Uint8Array): 'SavedModel' | 'TF.js model' | 'GraphDef' {
-  // A SavedModel starts with its version, which is a number, where a GraphDef has a node.
-  if (!isText(bytes)) return bytes[0] === 0x08 && bytes[1] === 1 ? 'SavedModel' : 'GraphDef';
+  // A GraphDef starts with a node. A SavedModel starts with its version, which is 1, or else with its second field.
+  if (!isText(bytes)) return (bytes[0] === 0x08 && bytes[1] === 1) || bytes[0] === 0x12 ? 'SavedModel' : 'GraphDef';
   const start = new TextDecoder().decode(bytes.subarray(0, 2 ** 16));
   const first = /^[^\S\n\r]*([^#\s].*)/m.exec(start)?.[1] ?? '';
   if (/^(saved_model_schema_version|meta_graphs)\b/.test(first)) return 'SavedModel';
