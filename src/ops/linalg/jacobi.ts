@@ -5,8 +5,9 @@ import { loop } from '../control/loop.js';
 import { qrFactors } from './elimination.js';
 import { asColumn, asRow, diagonalOf, identities, mirrorLower, reorder, transposeMatrices } from './matrices.js';
 
-// Jacobi's method, in float64: rotating pairs of columns until a symmetric matrix is diagonal. That is the matrix
-// itself for its eigenvalues, and AᵀA for its singular values. Disjoint pairs turn at once.
+// Jacobi's method, in float64: rotating pairs of rows until a symmetric matrix is diagonal. That is the matrix
+// itself for its eigenvalues, and AAᵀ for its singular values. Disjoint pairs turn at once, and rows
+// turn rather than columns because they are much faster to gather.
 
 /** Convergence is quadratic, and takes about ten sweeps. */
 const MOST_SWEEPS = 60;
@@ -20,20 +21,20 @@ const ABSOLUTE_ZERO = 2 ** -130;
 interface Method {
   /** For each i, the entries (i, i) and (i, partners[i]) of the symmetric matrix. The two of a pair are equal. */
   measure(b: Builder, a: Operand, partners: Operand): [Operand, Operand];
-  readonly turnsRows: boolean;
+  readonly turnsColumns: boolean;
 }
 
 const EIGENVALUES: Method = {
   measure(b, a, partners) {
-    const entries = diagonalOf(b, b.gather(a, partners, -1));
+    const entries = diagonalOf(b, b.gather(a, partners, -2));
     return [diagonalOf(b, a), b.mul(b.add(entries, b.gather(entries, partners, -1)), 0.5)];
   },
-  turnsRows: true,
+  turnsColumns: true,
 };
 
 const SINGULAR_VALUES: Method = {
-  measure: (b, a, partners) => [b.sum(b.square(a), [-2]), b.sum(b.mul(a, b.gather(a, partners, -1)), [-2])],
-  turnsRows: false,
+  measure: (b, a, partners) => [b.sum(b.square(a), [-1]), b.sum(b.mul(a, b.gather(a, partners, -2)), [-1])],
+  turnsColumns: false,
 };
 
 /** The tangent of the smaller angle that clears each pair's entry; 0 if it is clear. A pair's two are opposite. */
@@ -54,12 +55,11 @@ function turnPairs(b: Builder, method: Method, state: readonly Operand[], indice
   const tangent = tangents(b, method.measure(b, a, partners), indices, partners);
   const cosine = b.div(1, b.sqrt(b.add(b.square(tangent), 1)));
   const sine = b.mul(tangent, cosine);
-  const turn = (x: Operand, axis: number, along: typeof asRow): Operand =>
-    b.sub(b.mul(x, along(b, cosine)), b.mul(b.gather(x, partners, axis), along(b, sine)));
-  const turned = turn(a, -1, asRow);
+  const turn = (x: Operand): Operand =>
+    b.sub(b.mul(x, asColumn(b, cosine)), b.mul(b.gather(x, partners, -2), asColumn(b, sine)));
   return [
-    method.turnsRows ? turn(turned, -2, asColumn) : turned,
-    turn(basis, -1, asRow),
+    method.turnsColumns ? turn(transposeMatrices(b, turn(a))) : turn(a),
+    turn(basis),
     b.or(hasTurned, b.reduce('Any', b.notEqual(tangent, 0))),
   ];
 }
@@ -68,7 +68,7 @@ function turnPairs(b: Builder, method: Method, state: readonly Operand[], indice
 function diagonalize(b: Builder, method: Method, a: Operand): { turned: Operand; basis: Operand; scale: Operand } {
   const largest = b.reduce('Max', b.abs(a), [-2, -1]);
   const scale = asColumn(b, b.select(b.lessEqual(largest, 0), 1, largest));
-  const side = b.sizes.at(a, -1);
+  const side = b.sizes.at(a, -2);
   const indices = b.range(0, side);
   const [turned, basis] = loop(b, {
     limit: MOST_SWEEPS,
@@ -86,12 +86,15 @@ function diagonalize(b: Builder, method: Method, a: Operand): { turned: Operand;
 
 const descending = (b: Builder, x: Operand): readonly Operand[] => b.execute('TopKV2', [x, b.sizes.at(x, -1)]);
 
+/** The rows of each matrix in this order, as columns. */
+const asColumns = (b: Builder, x: Operand, order: Operand): Operand => transposeMatrices(b, reorder(b, x, order, -2));
+
 /** The ascending eigenvalues and the eigenvectors of the symmetric matrices that have these lower triangles. */
 export function eigenpairs(b: Builder, a: Operand): [Operand, Operand] {
   const { turned, basis, scale } = diagonalize(b, EIGENVALUES, mirrorLower(b, a));
   const values = b.mul(diagonalOf(b, turned), scale);
   const [, order] = descending(b, b.neg(values));
-  return [reorder(b, values, order, -1), reorder(b, basis, order, -1)];
+  return [reorder(b, values, order, -1), asColumns(b, basis, order)];
 }
 
 /** The descending singular values, then the left and the right vectors unless none are wanted. */
@@ -116,14 +119,14 @@ export function byProportions(
 }
 
 function tallTriples(b: Builder, a: Operand, vectors: 'none' | 'thin' | 'full'): Operand[] {
-  const { turned, basis, scale } = diagonalize(b, SINGULAR_VALUES, a);
-  const [lengths, order] = descending(b, b.sqrt(b.sum(b.square(turned), [-2])));
+  const { turned, basis, scale } = diagonalize(b, SINGULAR_VALUES, transposeMatrices(b, a));
+  const [lengths, order] = descending(b, b.sqrt(b.sum(b.square(turned), [-1])));
   const values = b.mul(lengths, scale);
   if (vectors === 'none') return [values];
   // The columns are orthogonal already. QR normalises them, and completes the basis where they are 0 or missing.
   const [rows, columns] = b.sizes.of(a).slice(-2);
   const identity = identities(b, a, rows, vectors === 'full' ? rows : columns);
-  const { q, r } = qrFactors(b, reorder(b, turned, order, -1), identity);
-  const right = reorder(b, basis, order, -1);
+  const { q, r } = qrFactors(b, asColumns(b, turned, order), identity);
+  const right = asColumns(b, basis, order);
   return [values, q, b.select(asRow(b, b.less(diagonalOf(b, r), 0)), b.neg(right), right)];
 }

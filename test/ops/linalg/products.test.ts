@@ -49,6 +49,7 @@ test.each([
   ['a matrix times a vector', () => matmul(tensor([[1, 2], [3, 4]]), tensor([1, 1])), [3, 7]],
   ['a vector times a stack', () => matmul(tensor([1, 2]), ones([2, 2, 1])), [[3], [3]]],
   ['an empty inner axis', () => matmul(zeros([0, 2]), zeros([0, 1]), { transposeA: true }), [[0], [0]]],
+  ['an empty inner axis that broadcasts', () => matmul(zeros([1, 1, 0]), zeros([2, 0, 1])), [[[0]], [[0]]]],
   ['bytes that wrap', () => matmul(bytes([100, 100]), bytes([1, 1])), -56],
   ['transposed integers', () => matmul(ints([[1], [2]]), ints([[3], [4]]), { transposeA: true }), [[11]]],
   ['dot', () => dot(tensor([1, 2]), ones([3, 2, 1])), [[3], [3], [3]]],
