@@ -45,10 +45,11 @@ export function transformRows(b: Builder, x: Operand, n: number, direction: Dire
     return n > LARGEST_PRIME ? convolve(b, x, n, direction, scale) : b.matMul(x, roots(n, n, n, direction, scale));
   }
   const [count, rest] = [b.sizes.at(x, 0), n / radix];
-  const strided = b.matMul(roots(radix, radix, radix, direction), b.reshape(x, [count, radix, rest]));
-  const twiddled = b.reshape(b.mul(strided, roots(radix, rest, n, direction)), [b.sizes.mul(count, radix), rest]);
-  const spectra = b.reshape(transformRows(b, twiddled, rest, direction, scale), [count, radix, rest]);
-  return b.reshape(b.transpose(spectra, [0, 2, 1]), [count, n]);
+  const strided = b.transpose(b.reshape(x, [count, radix, rest]), [1, 0, 2]);
+  const mixed = b.matMul(roots(radix, radix, radix, direction), b.reshape(strided, [radix, b.sizes.mul(count, rest)]));
+  const twiddled = b.mul(b.reshape(mixed, [radix, count, rest]), b.expandDims(roots(radix, rest, n, direction), 1));
+  const spectra = transformRows(b, b.reshape(twiddled, [b.sizes.mul(radix, count), rest]), rest, direction, scale);
+  return b.reshape(b.transpose(b.reshape(spectra, [radix, count, rest]), [1, 2, 0]), [count, n]);
 }
 
 /** Bluestein's algorithm. As `2jk = j² + k² - (k - j)²`, the transform is a convolution, which can be of any length. */
