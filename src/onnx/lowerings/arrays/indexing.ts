@@ -63,6 +63,13 @@ function keysOf(onnx: OnnxBuilder, x: Operand): Operand {
   return onnx.reshape(onnx.select(isNumber, numbers, own), onnx.sizes.of(x));
 }
 
+/** A row for each entry along axis 0, with one more column: comparing empty entries ends ONNX Runtime's process. */
+function asKeyRows(onnx: OnnxBuilder, keys: Operand): Operand {
+  if (keys.rank === 1) return keys;
+  const [count, ...inner] = onnx.sizes.of(keys);
+  return onnx.concat([onnx.reshape(keys, [count, onnx.sizes.product(inner)]), onnx.fill([count, 1], 0, 'int64')], 1);
+}
+
 // ONNX counts a negative index from the back, and on a GPU checks none, so all indices are checked first.
 export const indexing = {
   GatherV2(onnx, [params, indices, given], { batch_dims }) {
@@ -110,7 +117,7 @@ export const indexing = {
 
   UniqueV2(onnx, [x, axes], { out_idx }) {
     const axis = normalizeAxis(axes.ints[0] ?? 0, x.rank);
-    const { firsts, numbers } = distinct(onnx, onnx.moveAxis(keysOf(onnx, x), axis, 0));
+    const { firsts, numbers } = distinct(onnx, asKeyRows(onnx, onnx.moveAxis(keysOf(onnx, x), axis, 0)));
     return [take(onnx, x, firsts, axis), onnx.convert(numbers, out_idx)];
   },
 } satisfies Lowerings;
