@@ -2,8 +2,16 @@ import { invalid } from '../graph/errors.js';
 import { checkOptions } from '../graph/options.js';
 import { concatenate } from './bytes.js';
 import { fileError } from './failures.js';
-import type { ByteRange, FileStat, FileSystem } from './filesystem.js';
-import { cutReply, REMOTE_OPTIONS, type RemoteOptions, RemoteReader, type RemoteStat } from './remote.js';
+import type { ByteRange, FileSystem } from './filesystem.js';
+import {
+  cutReply,
+  DIRECTORY,
+  REMOTE_OPTIONS,
+  type RemoteOptions,
+  RemoteReader,
+  type RemoteStat,
+  WHOLE,
+} from './remote.js';
 import { Requests, statusError, type Watch } from './requests.js';
 import { parseUrl } from './uri.js';
 
@@ -16,8 +24,6 @@ const MOST_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 const PARTIAL = 206;
 const PAST_THE_END = 416;
-const WHOLE: ByteRange = { offset: 0, length: Number.POSITIVE_INFINITY };
-const DIRECTORY: FileStat = { size: 0, modified: 0n, isDirectory: true };
 
 /** Read-only files behind `http://` and `https://` URLs. A URL whose path ends in `/` is a directory. */
 export function httpFileSystem(options: HttpOptions = {}): FileSystem {

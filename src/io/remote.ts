@@ -29,6 +29,9 @@ export interface RemoteSource {
   fetch(uri: string, range: ByteRange, version: string | undefined): Promise<Uint8Array>;
 }
 
+export const WHOLE: ByteRange = { offset: 0, length: Number.POSITIVE_INFINITY };
+export const DIRECTORY: FileStat = { size: 0, modified: 0n, isDirectory: true };
+
 const MOST_STATS = 1024;
 const MOST_RESTARTS = 5;
 /** A failed request loses no more than this. */
@@ -92,7 +95,7 @@ export class RemoteReader {
   }
 
   async #readVersion(uri: string, { size, version }: RemoteStat, range?: ByteRange): Promise<Uint8Array> {
-    const { offset = 0, length: wanted = Number.POSITIVE_INFINITY } = range ?? {};
+    const { offset, length: wanted } = range ?? WHOLE;
     const length = Math.max(0, Math.min(wanted, size - offset));
     if (length > this.maxBytes) throw tooLarge(uri, this.maxBytes);
     if (version === undefined) return this.#source.fetch(uri, { offset, length: wanted }, version);

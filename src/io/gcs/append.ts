@@ -36,6 +36,8 @@ async function composeOnce(client: GcsClient, target: ObjectName, temporary: Obj
 
   await client.requests.retrying(uri, async () => {
     const base = await client.metadata(target);
+    if (base?.contentEncoding === 'gzip')
+      throw fileError('FAILED_PRECONDITION', uri, 'is stored compressed, so it cannot be extended');
     const ledger = ledgerOf(base);
     if (ledger.includes(id)) return;
     if (unanswered && !wouldShow(unanswered.base, base)) {

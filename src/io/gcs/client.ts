@@ -4,10 +4,10 @@ import type * as Google from '@google-cloud/storage';
 import { requirePeer } from '../../graph/peers.js';
 import { remoteBytes } from '../../monitoring/builtin.js';
 import { concatenate } from '../bytes.js';
-import { fileError, ignoring } from '../failures.js';
+import { fileError, ignoring, messageOf } from '../failures.js';
 import type { ByteRange } from '../filesystem.js';
-import { cutReply } from '../remote.js';
-import { LONGEST_RETRY_DELAY, type Requests, statusError } from '../requests.js';
+import { cutReply, WHOLE } from '../remote.js';
+import { LONGEST_RETRY_DELAY, type Requests, statusError, type Watch } from '../requests.js';
 import type { ObjectName } from './names.js';
 
 /** The fields that we use of an object's metadata. */
@@ -16,6 +16,7 @@ export interface StoredObject {
   readonly generation: string;
   readonly updated?: string;
   readonly contentType?: string;
+  readonly contentEncoding?: string;
   readonly metadata?: Readonly<Record<string, string>>;
 }
 
@@ -27,83 +28,80 @@ interface Page {
 
 type Query = Record<string, string | number | undefined>;
 
+/** A request about a bucket or an object. `route` follows the path of that. */
+interface Call {
+  readonly method?: string;
+  readonly route?: string;
+  readonly query?: Query;
+  readonly headers?: Record<string, string>;
+  readonly body?: object;
+}
+
 const UPLOAD_CHUNK = 2 ** 23;
 /** Bytes go to the client in slices of this size, so that progress shows within a chunk. */
 const UPLOAD_SLICE = 2 ** 18;
 const MOST_PAGES = 10_000;
+/** A page of 1,000 objects, each with all the metadata that it may have, is smaller. */
+const LONGEST_JSON = 2 ** 24;
 
 /**
- * The JSON API, by way of Google's client. The client retries the chunks of an upload. Other requests are retried
- * here, because it does not retry a reply that breaks off, and its caller never learns that a retry happened.
+ * The JSON API. Google's client signs every request, and sends and resumes uploads. The rest go by `fetch`, because the
+ * client does not notice a reply that breaks off, cannot be cancelled, and hides that it has retried.
  */
 export class GcsClient {
   readonly requests: Requests;
   readonly #storage: Google.Storage;
-  readonly #uploader: Google.Storage;
+  /** Resumes an upload after a failure. It waits a second or more, so an upload of one chunk just starts again. */
+  readonly #resuming: Google.Storage;
 
   constructor(requests: Requests, endpoint: string | undefined, clientOptions: object) {
     const { Storage, IdempotencyStrategy } = requirePeer<typeof Google>('@google-cloud/storage', 'gs://');
-    const { timeout, retries, retryDelay } = requests.options;
-    // With an endpoint and a project, the client looks for no credentials and asks no metadata server.
-    const place = endpoint ? { apiEndpoint: endpoint, projectId: 'none' } : {};
-    const options = { ...place, ...clientOptions, timeout: timeout * 1000 };
+    const { timeout, retries } = requests.options;
+    const connect = (maxRetries: number): Google.Storage => {
+      const maxRetryDelay = Math.max(1, Math.min(LONGEST_RETRY_DELAY, timeout / 2));
+      const idempotencyStrategy = IdempotencyStrategy.RetryAlways;
+      const retryOptions = { autoRetry: maxRetries > 0, maxRetries, maxRetryDelay, idempotencyStrategy };
+      // With an endpoint, the client looks for no credentials. No request of ours needs a project.
+      const storage = new Storage({ apiEndpoint: endpoint, projectId: 'none', ...clientOptions, retryOptions });
+      storage.interceptors.push({ request: (options) => ({ uri: '', ...options, maxContentLength: LONGEST_JSON }) });
+      return storage;
+    };
     this.requests = requests;
-    this.#storage = new Storage({ ...options, retryOptions: { autoRetry: false } });
-    this.#uploader = new Storage({
-      ...options,
-      authClient: this.#storage.authClient as Google.StorageOptions['authClient'],
-      retryOptions: {
-        idempotencyStrategy: IdempotencyStrategy.RetryAlways,
-        autoRetry: retries > 0,
-        maxRetries: retries,
-        maxRetryDelay: Math.max(0.001, Math.min(retryDelay * 2 ** retries, LONGEST_RETRY_DELAY, timeout / 2)),
-      },
-    });
-    // The client takes STORAGE_EMULATOR_HOST as the whole base of its routes, even over an endpoint that it was given.
-    for (const each of [this.#storage, this.#uploader]) each.baseUrl = `${each.apiEndpoint}/storage/v1`;
+    this.#storage = connect(0);
+    this.#resuming = connect(retries);
   }
 
   metadata(object: ObjectName): Promise<StoredObject | undefined> {
-    const request = () => this.#json<StoredObject>(object, 'GET', '');
-    return this.requests.send(object.uri, request).catch(ignoring('NOT_FOUND'));
+    return this.#send<StoredObject>(object, {}).catch(ignoring('NOT_FOUND'));
   }
 
   /** The full names of the objects that start with a prefix. With `delimiter`, those further down come as prefixes. */
-  async *list(prefix: ObjectName, query: Query = {}): AsyncGenerator<string> {
-    let pageToken: string | undefined;
+  async *list(prefix: ObjectName, options: Query = {}): AsyncGenerator<string> {
+    const query: Query = { ...options, prefix: prefix.name };
     for (let pages = 0; pages < MOST_PAGES; pages++) {
-      const request = () =>
-        this.#json<Page>({ ...prefix, name: '' }, 'GET', '/o', { ...query, prefix: prefix.name, pageToken });
-      const { items = [], prefixes = [], nextPageToken } = await this.requests.send(prefix.uri, request);
+      const page = await this.#send<Page>({ ...prefix, name: '' }, { route: '/o', query });
+      const { items = [], prefixes = [], nextPageToken } = page;
       yield* [...items.map(({ name }) => name), ...prefixes];
-      pageToken = nextPageToken;
-      if (!pageToken) return;
+      if (!nextPageToken) return;
+      query.pageToken = nextPageToken;
     }
     throw fileError('RESOURCE_EXHAUSTED', prefix.uri, `its listing has more than ${MOST_PAGES} pages`);
   }
 
-  download(object: ObjectName, range: ByteRange, generation: string | undefined): Promise<Uint8Array> {
+  /** With no generation, it asks for the whole object and cuts the range out of that. */
+  download(
+    object: ObjectName,
+    range: ByteRange,
+    generation: string | undefined,
+    maxBytes: number,
+  ): Promise<Uint8Array> {
     const { uri } = object;
-    return this.requests.send(uri, async ({ signal, progress }) => {
-      const headers = { Range: `bytes=${range.offset}-${range.offset + range.length - 1}`, 'Accept-Encoding': 'gzip' };
-      const request = this.#resource(object).requestStream({ uri: '', headers, qs: { alt: 'media', generation } });
-      const body = request as unknown as Readable;
-      const reply = await new Promise<{
-        statusCode: number;
-        statusMessage: string;
-        request: { agent?: { destroy?(): void } };
-      }>((resolve, reject) => body.on('response', resolve).on('error', reject));
-      // The client gives no handle on one connection, so to be rid of one that stalls or runs on we close its pool.
-      signal.addEventListener('abort', () => body.readableEnded || reply.request.agent?.destroy?.());
-      const { statusCode: status, statusMessage } = reply;
-      const isData = status === 200 || status === 206;
+    const headers = generation ? { range: `bytes=${range.offset}-${range.offset + range.length - 1}` } : undefined;
+    return this.requests.send(uri, async (watch) => {
+      const { status, body } = await this.#fetch(object, { query: { alt: 'media', generation }, headers }, watch);
+      if (status === 416 || !body) return new Uint8Array();
       const start = status === 206 ? range.offset : 0;
-      const wanted = isData ? range : { offset: 0, length: 4096 };
-      const limits = { progress, maxBytes: Number.POSITIVE_INFINITY };
-      const bytes = await concatenate(uri, cutReply(uri, { body, start }, wanted, limits));
-      if (isData) return bytes;
-      if (status === 416) return new Uint8Array();
-      throw statusError(uri, status, statusMessage);
+      return concatenate(uri, cutReply(uri, { body, start }, range, { ...watch, maxBytes }));
     });
   }
 
@@ -112,7 +110,8 @@ export class GcsClient {
     const { uri, bucket, name } = object;
     await this.requests.send(uri, async ({ signal, progress }) => {
       const chunkSize = bytes.length > 0 ? UPLOAD_CHUNK : undefined;
-      const target = this.#uploader.bucket(bucket).file(name).createWriteStream({ chunkSize, preconditionOpts });
+      const storage = bytes.length > UPLOAD_CHUNK ? this.#resuming : this.#storage;
+      const target = storage.bucket(bucket).file(name).createWriteStream({ chunkSize, preconditionOpts });
       let hasSession = false;
       target.on('progress', progress).on('response', progress);
       target.on('uri', () => {
@@ -128,48 +127,80 @@ export class GcsClient {
 
   /** One attempt: only its caller can tell whether another is safe. */
   compose(target: ObjectName, body: object, ifGenerationMatch: string): Promise<unknown> {
-    return this.requests.once(target.uri, () => this.#json(target, 'POST', '/compose', { ifGenerationMatch }, body));
+    const call = { method: 'POST', route: '/compose', query: { ifGenerationMatch }, body };
+    return this.requests.once(target.uri, (watch) => this.#json(target, call, watch));
   }
 
   async copy(from: ObjectName, to: ObjectName, sourceGeneration?: string): Promise<void> {
-    const route = `/rewriteTo/b/${to.bucket}/o/${encodeURIComponent(to.name)}`;
-    let rewriteToken: string | undefined;
+    const query: Query = { sourceGeneration };
+    const call = { method: 'POST', route: `/rewriteTo${pathOf(to)}`, query, body: {} };
     for (let steps = 0; steps < MOST_PAGES; steps++) {
-      const request = () =>
-        this.#json<{ done: boolean; rewriteToken?: string }>(
-          from,
-          'POST',
-          route,
-          { sourceGeneration, rewriteToken },
-          {},
-        );
-      const reply = await this.requests.send(from.uri, request);
-      if (reply.done) return;
-      rewriteToken = reply.rewriteToken;
+      const { done, rewriteToken } = await this.#send<{ done: boolean; rewriteToken?: string }>(from, call);
+      if (done) return;
+      query.rewriteToken = rewriteToken;
     }
     throw fileError('RESOURCE_EXHAUSTED', from.uri, `copying it took more than ${MOST_PAGES} steps`);
   }
 
   async delete(object: ObjectName, ifGenerationMatch?: string): Promise<void> {
-    let wasRetried = false;
-    const deleted = this.requests.send(object.uri, (_, isRetry) => {
-      wasRetried = isRetry;
-      return this.#json(object, 'DELETE', '', { ifGenerationMatch });
+    await this.requests.send(object.uri, (watch, isRetry) => {
+      const reply = this.#fetch(object, { method: 'DELETE', query: { ifGenerationMatch } }, watch);
+      // An attempt whose answer was lost may have deleted it.
+      return isRetry ? reply.catch(ignoring('NOT_FOUND')) : reply;
     });
-    // An attempt whose answer was lost may have deleted it.
-    await deleted.catch((error) => (wasRetried ? ignoring('NOT_FOUND')(error) : Promise.reject(error)));
   }
 
-  #resource({ bucket, name }: ObjectName): Google.Bucket | Google.File {
-    return name ? this.#storage.bucket(bucket).file(name) : this.#storage.bucket(bucket);
+  #send<T>(object: ObjectName, call: Call): Promise<T> {
+    return this.requests.send(object.uri, (watch) => this.#json<T>(object, call, watch));
   }
 
-  async #json<T>(object: ObjectName, method: string, uri: string, query: Query = {}, json?: object): Promise<T> {
-    const qs = Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined));
-    const [body] = await this.#resource(object).request({ method, uri, qs, json });
-    if (method === 'DELETE' || (typeof body === 'object' && body !== null)) return body as T;
-    throw fileError('UNAVAILABLE', object.uri, 'the reply is not JSON');
+  async #json<T>(object: ObjectName, call: Call, watch: Watch): Promise<T> {
+    return readJson<T>(object.uri, await this.#fetch(object, call, watch), watch);
   }
+
+  async #fetch(object: ObjectName, { method, route = '', query = {}, headers, body }: Call, watch: Watch) {
+    const url = new URL(`${this.#storage.apiEndpoint}/storage/v1${pathOf(object)}${route}`);
+    for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, String(value));
+    const reply = await fetch(url, {
+      method,
+      headers: { ...(await this.#credentials(object, url)), ...headers, 'content-type': 'application/json' },
+      body: body && JSON.stringify(body),
+      redirect: 'manual',
+      signal: watch.signal,
+    });
+    if (reply.ok || reply.status === 416) return reply;
+    const detail = await readJson<{ error?: { message?: string } }>(object.uri, reply, watch).catch(() => undefined);
+    throw statusError(object.uri, reply.status, String(detail?.error?.message ?? reply.statusText));
+  }
+
+  /** The headers that say who we are. With no credentials there are none, which is enough for a public bucket. */
+  #credentials({ uri }: ObjectName, url: URL): Promise<Record<string, string>> {
+    return new Promise((resolve, reject) => {
+      const onAuthenticated = (cause: Error | null, signed?: { headers?: object }): void => {
+        if (!cause) resolve({ ...signed?.headers });
+        else if (isPassing(cause)) reject(cause);
+        else reject(fileError('UNAUTHENTICATED', uri, `cannot sign in: ${messageOf(cause)}`, { hint: SIGN_IN, cause }));
+      };
+      this.#storage.makeAuthenticatedRequest({ uri: url.href }, { onAuthenticated });
+    });
+  }
+}
+
+const SIGN_IN = 'set GOOGLE_APPLICATION_CREDENTIALS to a key file, or run: gcloud auth application-default login';
+
+/** The server that gives tokens may be briefly out of reach too. */
+function isPassing(error: Error): boolean {
+  const { status, code } = Object(error);
+  return status >= 500 || status === 429 || /^(ECONN|ETIMEDOUT|EAI_AGAIN)/.test(code);
+}
+
+function pathOf({ bucket, name }: ObjectName): string {
+  return `/b/${bucket}${name && `/o/${encodeURIComponent(name)}`}`;
+}
+
+async function readJson<T>(uri: string, { body }: Response, watch: Watch): Promise<T> {
+  const chunks = cutReply(uri, { body: body ?? [], start: 0 }, WHOLE, { ...watch, maxBytes: LONGEST_JSON });
+  return Object(JSON.parse(new TextDecoder().decode(await concatenate(uri, chunks))));
 }
 
 function* slices(bytes: Uint8Array): Generator<Uint8Array> {

@@ -2,7 +2,7 @@ import { checkOptions } from '../../graph/options.js';
 import { concatenate } from '../bytes.js';
 import { alreadyExists, fileError, hasCode, isADirectory, notADirectory, notEmpty, notFound } from '../failures.js';
 import type { ByteRange, Chunks, FileStat, FileSystem } from '../filesystem.js';
-import { REMOTE_OPTIONS, type RemoteOptions, RemoteReader, type RemoteStat } from '../remote.js';
+import { DIRECTORY, REMOTE_OPTIONS, type RemoteOptions, RemoteReader, type RemoteStat } from '../remote.js';
 import { Requests } from '../requests.js';
 import { append } from './append.js';
 import { GcsClient } from './client.js';
@@ -14,8 +14,6 @@ export interface GcsOptions extends RemoteOptions {
   /** For the constructor of Google's `Storage`, such as `{ keyFilename }`. */
   readonly clientOptions?: object;
 }
-
-const DIRECTORY: FileStat = { size: 0, modified: 0n, isDirectory: true };
 
 /** Google Cloud Storage, as `gs://bucket/object`. It needs `@google-cloud/storage`, which it loads on first use. */
 export function gcsFileSystem(options: GcsOptions = {}): FileSystem {
@@ -39,7 +37,8 @@ class GcsFileSystem implements FileSystem {
     this.#reader = new RemoteReader(
       {
         stat: (uri) => this.#stat(parseName(uri)),
-        fetch: (uri, range, generation) => this.#client.download(parseName(uri), range, generation),
+        fetch: (uri, range, generation) =>
+          this.#client.download(parseName(uri), range, generation, this.#reader.maxBytes),
       },
       options,
     );
@@ -177,7 +176,9 @@ class GcsFileSystem implements FileSystem {
     const { size, generation, updated = '' } = stored;
     if (!/^\d+$/.test(size) || !generation) throw fileError('DATA_LOSS', object.uri, 'its metadata is incomplete');
     const modified = BigInt(Date.parse(updated) || 0) * 1_000_000n;
-    return { size: Number(size), modified, isDirectory: false, version: String(generation) };
+    // A compressed object is sent whole and arrives unpacked, so it has no blocks.
+    const version = stored.contentEncoding === 'gzip' ? undefined : String(generation);
+    return { size: Number(size), modified, isDirectory: false, version };
   }
 
   /** Even a change that failed may have happened, so the caches forget the objects either way. */

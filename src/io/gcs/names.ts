@@ -8,8 +8,7 @@ export interface ObjectName {
 }
 
 const LONGEST_NAME = 1024;
-/** Google refuses most of these. The client would put a project's id in place of `{{projectId}}`. */
-const FORBIDDEN = /[\r\n\p{Surrogate}]|^\.\.?$|\{\{projectId\}\}/u;
+const FORBIDDEN = /[\r\n\p{Surrogate}]|^\.\.?$/u;
 
 /** The name is taken as it is written: nothing in it is unescaped or cleaned. */
 export function parseName(uri: string): ObjectName {
@@ -17,7 +16,7 @@ export function parseName(uri: string): ObjectName {
   if (!bucket) throw fileError('INVALID_ARGUMENT', uri, 'is not of the form gs://bucket/object');
   if (FORBIDDEN.test(name) || Buffer.byteLength(name) > LONGEST_NAME) {
     throw fileError('INVALID_ARGUMENT', JSON.stringify(uri), 'is not a name that an object can have', {
-      hint: `a name has at most ${LONGEST_NAME} bytes, is not . or .., and holds no line break and no {{projectId}}`,
+      hint: `a name has at most ${LONGEST_NAME} bytes, is not . or .., and holds no line break`,
     });
   }
   return { uri, bucket, name };
