@@ -1,0 +1,130 @@
+import { createHash } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { gzipSync } from 'node:zlib';
+import {
+  fileSystemContract,
+  files,
+  type HttpOptions,
+  httpFileSystem,
+  load,
+  serialize,
+  spec,
+  tensor,
+  trace,
+} from 'tracegraph';
+import { describe, expect, test } from 'vitest';
+import { expectRejection } from '../support.js';
+import { listen, mount, textOf } from './loopback.js';
+
+type Style = 'ranges' | 'whole' | 'chunked' | 'gzip';
+
+/** A web server of one of the styles that are met in the wild. `intercept` answers in its place by returning true. */
+async function startSite(style: Style, options: HttpOptions = {}) {
+  const site = {
+    pages: new Map<string, Uint8Array | string>(),
+    requests: [] as string[],
+    intercept: (_request: IncomingMessage, _response: ServerResponse): unknown => false,
+  };
+  const origin = await listen((request, response) => {
+    site.requests.push(request.url as string);
+    if (site.intercept(request, response)) return;
+    const page = site.pages.get(decodeURIComponent(new URL(request.url as string, origin).pathname));
+    if (page === undefined) return void response.writeHead(404).end();
+    const bytes = Buffer.from(page);
+    if (style === 'gzip') return void response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(bytes));
+    if (style === 'chunked') return void response.write(bytes, () => response.end());
+    if (style === 'whole' || !request.headers.range) return void response.end(bytes);
+    const [first, last] = request.headers.range.match(/\d+/g).map(Number);
+    if (first >= bytes.length) return void response.writeHead(416).end();
+    const part = bytes.subarray(first, last + 1);
+    response.setHeader('etag', `"${createHash('sha1').update(bytes).digest('hex')}"`);
+    response.writeHead(206, { 'content-range': `bytes ${first}-${first + part.length - 1}/${bytes.length}` }).end(part);
+  });
+  mount('http', httpFileSystem({ retryDelay: 0, ...options }));
+  return Object.assign(site, { origin });
+}
+
+test.for(['ranges', 'whole', 'chunked', 'gzip'] as const)(
+  'the contract holds on a server that sends %s',
+  async (style) => {
+    const { origin, pages } = await startSite(style);
+    const seed = (uri: string, bytes: Uint8Array) => void pages.set(decodeURIComponent(new URL(uri).pathname), bytes);
+    const checks = fileSystemContract(origin, { seed });
+    expect(checks.map(({ name }) => name)).toContain('a filesystem that cannot write says UNIMPLEMENTED');
+    for (const { run } of checks) await run();
+  },
+);
+
+describe('reading', () => {
+  test('loads a model from a signed URL, and fetches no block twice', async () => {
+    const { origin, pages, requests } = await startSite('ranges', { statMaxAge: 600 });
+    pages.set('/m.pb', serialize(trace((x) => x.neg()).concrete(spec('float32', [])).graph, 'graphdef'));
+    await load(`${origin}/m.pb?signature=a%2Fb`);
+    const model = await load(`${origin}/m.pb?signature=a%2Fb`);
+    expect(model({ input: tensor(2) }).output.item()).toBe(-2);
+    expect(requests).toEqual(['/m.pb?signature=a%2Fb', '/m.pb?signature=a%2Fb']);
+  });
+
+  test('never mixes two versions', async () => {
+    const site = await startSite('ranges', { cache: { blockSize: 2 } });
+    site.intercept = () => void site.pages.set('/a', site.requests.length < 3 ? 'oooooo' : 'nnnnnn');
+    expect(await textOf(files.read(`${site.origin}/a`))).toBe('nnnnnn');
+  });
+
+  test('tries again after a 503, a dropped connection and a reply that breaks off', async () => {
+    const site = await startSite('whole');
+    site.pages.set('/a', 'hello');
+    site.intercept = (_, response) => {
+      if (site.requests.length === 1) response.writeHead(503).end();
+      if (site.requests.length === 2) response.destroy();
+      if (site.requests.length === 4)
+        response.writeHead(200, { 'content-length': 5 }).write('he', () => response.destroy());
+      return [1, 2, 4].includes(site.requests.length);
+    };
+    expect(await textOf(files.read(`${site.origin}/a`))).toBe('hello');
+  });
+});
+
+describe('redirects', () => {
+  const redirecting = (location: string) => (request: IncomingMessage, response: ServerResponse) =>
+    request.url === '/moved' && response.writeHead(302, { location }).end();
+
+  test('are followed within the origin, but not in a circle', async () => {
+    const site = await startSite('ranges', { statMaxAge: 0 });
+    site.pages.set('/a', 'hello');
+    site.intercept = redirecting('/a');
+    expect(await textOf(files.read(`${site.origin}/moved`))).toBe('hello');
+    site.intercept = redirecting('/moved');
+    await expectRejection(files.read(`${site.origin}/moved`), 'FAILED_PRECONDITION', /more than 5 times/);
+  });
+
+  test('lead to another origin only if it is listed, and never to a local file', async () => {
+    let visits = 0;
+    const other = await listen((_, response) => response.end(`visit ${++visits}`));
+    const site = await startSite('ranges');
+    for (const location of [`${other}/a`, import.meta.url]) {
+      site.intercept = redirecting(location);
+      await expectRejection(files.read(`${site.origin}/moved`), 'PERMISSION_DENIED', /redirects to another place/);
+    }
+    expect(visits).toBe(0);
+    site.intercept = redirecting(`${other}/a`);
+    expect(await textOf(httpFileSystem({ redirectOrigins: [other] }).read(`${site.origin}/moved`))).toBe('visit 2');
+  });
+});
+
+describe('limits', () => {
+  test('a stalled reply ends at the time limit', async () => {
+    const site = await startSite('ranges', { timeout: 0.2, retries: 1 });
+    site.intercept = (_, response) => [response.write('he')];
+    await expectRejection(files.read(`${site.origin}/a`), 'ABORTED', /no progress for 0.2 s \(tried 2 times\)/);
+  });
+
+  test('an endless reply ends at the size limit', async () => {
+    const site = await startSite('ranges', { maxBytes: 100_000 });
+    site.intercept = (_, response) => {
+      const flood = () => response.write(Buffer.alloc(2 ** 14), (error) => error || setImmediate(flood));
+      return [flood()];
+    };
+    await expectRejection(files.read(`${site.origin}/a`), 'RESOURCE_EXHAUSTED', /limit of 100000 bytes/);
+  });
+});
