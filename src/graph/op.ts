@@ -70,6 +70,8 @@ export interface Rules<A = Attrs> {
   readonly effect?: boolean;
   /** TensorFlow has no such op, so its formats write something else in its place. */
   readonly internal?: boolean;
+  /** The plugin that defines it. A node of its name in a file is then taken for it, even if it is `internal`. */
+  readonly plugin?: string;
   /** Read from a file and not understood: it can be printed and saved, but not run. */
   readonly opaque?: boolean;
 }

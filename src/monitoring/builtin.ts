@@ -15,7 +15,12 @@ export const retraces = count('retraces', 'Traces of a function that had been tr
 export const traceCacheHits = count('trace_cache_hits', 'Calls that found their trace in the cache.').cell();
 export const traceSeconds = time('trace', 'Time to trace a function.').cell();
 export const passSeconds = time('pass', 'Time to run an optimisation pass.', 'pass');
-export const compileSeconds = time('compile', 'Time to optimise and compile a graph or an eager op.', 'device');
+export const compileSeconds = time(
+  'compile',
+  'Time to plan a graph or an eager op, and to load it.',
+  'device',
+  'stage',
+);
 export const runs = count('runs', 'Runs of a compiled graph or an eager op.', 'device');
 export const runSeconds = time('run', 'Time to run a graph or an eager op. Short runs are sampled.', 'device');
 export const deviceCopyBytes = count('device_copy_bytes', 'Bytes copied to or from a device.', 'device', 'direction');

@@ -35,8 +35,12 @@ class Compilation {
   ) {}
 
   get program(): Program {
-    this.#program ??= instantiate(this.plan, this.options);
+    this.#program ??= this.#load();
     return this.#program;
+  }
+
+  #load(): Program {
+    return timed(compileSeconds.cell(this.options.device.name, 'load'), () => instantiate(this.plan, this.options));
   }
 
   dispose(): void {
@@ -181,6 +185,6 @@ export class Executable {
   #compile(graph: Graph): Compilation {
     const options = this.#options;
     const plan = () => planSession(runPasses(graph, options.passes, options), options.ops, options.device);
-    return new Compilation(timed(compileSeconds.cell(options.device.name), plan), options);
+    return new Compilation(timed(compileSeconds.cell(options.device.name, 'plan'), plan), options);
   }
 }

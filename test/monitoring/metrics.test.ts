@@ -111,7 +111,8 @@ describe("the library's metrics", () => {
       trace_cache_hits_total: 2,
       trace_seconds: 2,
       'pass_seconds fold-constants': 2,
-      'compile_seconds cpu': 2,
+      'compile_seconds cpu plan': 2,
+      'compile_seconds cpu load': 2,
       'runs_total cpu': 4,
     });
     expect(grown['run_seconds cpu']).toBeGreaterThanOrEqual(2);

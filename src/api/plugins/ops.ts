@@ -1,14 +1,14 @@
 import { type AttrSpec, type AttrSpecs, type Attrs, type AttrValues, attr } from '../../graph/attrs.js';
 import type { Builder } from '../../graph/builder.js';
 import { ANY_DTYPE, type DType } from '../../graph/dtype.js';
-import { explaining, invalid, TracegraphError } from '../../graph/errors.js';
+import { invalid, TracegraphError } from '../../graph/errors.js';
 import { defineOp as defineCoreOp, type Op, type PortSpec, type Rules } from '../../graph/op.js';
 import { compatibleShapes, formatType } from '../../graph/shape.js';
 import { outputPorts } from '../../graph/signature.js';
 import { Tensor } from '../../tracing/tensor.js';
 import { describeValue } from '../../tracing/tree.js';
 import type { ExtensionPoint, PluginReader } from './extension.js';
-import { runRule, toOutputs, toTensors } from './rules.js';
+import { asOurs, runRule, toOutputs, toTensors } from './rules.js';
 
 /** An op that a plugin adds. It runs, batches, differentiates and exports as its expansion does. */
 export interface PluginOp<S extends AttrSpecs = AttrSpecs> {
@@ -67,7 +67,7 @@ function readOp(plugin: PluginReader, field: string, given: unknown): Op {
   if (!/^[A-Z_][\w>]*$/.test(name)) throw plugin.fault(`${field}.name`, 'must be a word that starts with a capital');
   if (Object.keys(outputs).length === 0) throw plugin.fault(`${field}.outputs`, 'is empty');
   const signature = defineCoreOp({ name, inputs, outputs, attrs: readAttrs(plugin, field, source) });
-  const op: Op = { ...signature, internal: !source.inTensorFlow };
+  const op: Op = { ...signature, internal: !source.inTensorFlow, plugin: plugin.name };
   return Object.assign(op, rulesOf(op, source, `plugin ${JSON.stringify(plugin.name)}`));
 }
 
@@ -100,7 +100,14 @@ function rulesOf(op: Op, { expand, vjp }: PluginOp, owner: string): Rules {
       hint: 'install it again with use()',
     });
   };
-  const run = <T>(b: Builder, rule: () => T): T => explaining(owner, () => runRule(b, rule));
+  const run = <T>(b: Builder, rule: () => T): T => {
+    try {
+      return runRule(b, rule);
+    } catch (error) {
+      // A rule may use other ops of its plugin, which is named only once.
+      throw asOurs(error).reason.includes(owner) ? error : asOurs(error).within(owner);
+    }
+  };
   const rules: Rules = {
     expand(b, inputs, attrs) {
       const current = installed(b);

@@ -167,7 +167,7 @@ export class Reader {
     this.#b.label = node.name;
     if (converter) return this.#applyConverter(converter, node, inputs) ?? this.#keepOpaque(node, node.op, inputs);
     const op = this.#source.ops.get(node.op);
-    if (!op || op.internal) return this.#keepOpaque(node, op ? `${node.op}<foreign>` : node.op, inputs);
+    if (!op || (op.internal && !op.plugin)) return this.#keepOpaque(node, op ? `${node.op}<foreign>` : node.op, inputs);
     const obstacle = this.#obstacle(op, node, inputs);
     return obstacle ? this.#keepOpaque(node, `${node.op}<${obstacle}>`, inputs) : this.#issue(op, node, inputs);
   }
