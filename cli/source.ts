@@ -1,4 +1,4 @@
-import { compile, Graph, load, type Model, type Spec, type Tensor, trace } from '../src/index.js';
+import { compile, Graph, load, type Spec, type Tensor, trace } from '../src/index.js';
 import { parseBindings, parseLimits, parseType } from './arguments.js';
 import { Failure, UsageError } from './failures.js';
 import { importFile, isModule, thrownBy } from './modules.js';
@@ -10,6 +10,7 @@ export interface SourceOptions {
   readonly output?: readonly string[];
   readonly fn?: string;
   readonly signature?: string;
+  readonly tag?: readonly string[];
   readonly limit?: readonly string[];
 }
 
@@ -18,8 +19,8 @@ export type NamedInputs = ReadonlyMap<string, Spec | undefined>;
 
 export interface Source {
   readonly graph: Graph;
-  /** If the graph was read from a file. */
-  readonly model?: Model;
+  /** The names of all the signatures in a model's file. */
+  readonly signatures: readonly string[];
 }
 
 type Named = Record<string, Tensor>;
@@ -35,22 +36,18 @@ export async function openTyped(path: string, options: SourceOptions): Promise<S
 
 /** The graph of a module or a model. The types of `inputs` matter only to a function that states none. */
 export async function open(path: string, options: SourceOptions, inputs: NamedInputs): Promise<Source> {
-  const { fn, signature, limit, output: outputs } = options;
+  const { fn, signature, tag: tags, limit, output: outputs } = options;
   if (isModule(path)) {
-    if (signature || limit) throw new UsageError(`--signature and --limit are for models, but ${path} is a module`);
+    if (signature || tags || limit)
+      throw new UsageError(`--signature, --tag and --limit are for models, but ${path} is a module`);
     const graph = graphOf(path, await exported(path, fn), inputs);
-    return { graph: outputs ? withOutputs(graph, outputs) : graph };
+    return { graph: outputs ? withOutputs(graph, outputs) : graph, signatures: [] };
   }
   if (fn) throw new UsageError(`--fn is for .ts and .js modules, but ${path} is a model`);
   progress(`loading ${path}`);
   const names = inputs.size > 0 ? [...inputs.keys()] : undefined;
-  const model = await load(path, {
-    inputs: names,
-    outputs,
-    limits: parseLimits(limit),
-    ...(signature && { signature }),
-  });
-  return { graph: model.graph, model };
+  const model = await load(path, { inputs: names, outputs, signature, tags, limits: parseLimits(limit) });
+  return { graph: model.graph, signatures: model.signatures };
 }
 
 async function exported(path: string, name = 'default'): Promise<UserFunction | Graph> {

@@ -2,7 +2,7 @@ import { type Format, type Graph, type PassReport, serialize, summarize } from '
 import { formatType } from '../arguments.js';
 import { UsageError } from '../failures.js';
 import { optimized } from '../optimize.js';
-import { openTyped, type SourceOptions } from '../source.js';
+import { openTyped, type Source, type SourceOptions } from '../source.js';
 import { counted, formatBytes, print, printJson, printTable, styled } from '../terminal.js';
 
 interface DumpOptions extends SourceOptions {
@@ -21,8 +21,9 @@ interface Step {
 }
 
 export default async function dump(path: string, options: DumpOptions): Promise<void> {
-  const { graph } = await openTyped(path, options);
-  if (options.summary || options.json) return dumpSummary(graph, options);
+  const source = await openTyped(path, options);
+  const { graph } = source;
+  if (options.summary || options.json) return dumpSummary(source, options);
   if (options.passes) return dumpPasses(graph, options);
   print(textOf(options.optimize ? optimized(graph) : graph, options));
 }
@@ -54,40 +55,30 @@ function dumpPasses(graph: Graph, options: DumpOptions): void {
   optimized(graph, { onPass });
 }
 
-function dumpSummary(original: Graph, { optimize, passes, json }: DumpOptions): void {
+function dumpSummary({ graph: original, signatures }: Source, { optimize, passes, json }: DumpOptions): void {
   const steps: Step[] = [];
   const graph = optimize || passes ? optimized(original, { onPass: (report) => steps.push(stepOf(report)) }) : original;
   const { name, inputs, outputs } = graph;
   const summary = summarize(graph);
   if (json) {
-    printJson({ name, inputs, outputs, ...summary, passes: passes && steps });
+    printJson({ name, signatures, inputs, outputs, ...summary, passes: passes && steps });
     return;
   }
   const { nodes, ops, weights, unsupported } = summary;
   const size = `${counted(weights.elements, 'weight')} (${formatBytes(weights.bytes)})`;
   print(styled(name, 'bold'), `: ${counted(nodes, 'node')}, ${size}`);
-  for (const [title, types] of Object.entries({ inputs, outputs })) {
-    printSection(
-      title,
-      Object.entries(types).map(([each, type]) => [each, formatType(type)]),
-    );
+  const sections = {
+    ...(signatures.length > 0 && { signatures: signatures.map((each) => [each]) }),
+    inputs: typeRows(inputs),
+    outputs: typeRows(outputs),
+    ops: Object.entries(ops).map(([op, count]) => [op, String(count)]),
+    'unsupported ops': unsupported.map((op) => [op]),
+    ...(passes && { passes: steps.map((step) => [step.pass, formatTime(step), counted(step.nodes, 'node')]) }),
+  };
+  for (const [title, rows] of Object.entries(sections)) {
+    print('\n', styled(title, 'bold'));
+    printTable(rows.length > 0 ? rows : [['none']], { indent: '  ' });
   }
-  printSection(
-    'ops',
-    Object.entries(ops).map(([op, count]) => [op, String(count)]),
-  );
-  printSection(
-    'unsupported ops',
-    unsupported.map((op) => [op]),
-  );
-  if (passes)
-    printSection(
-      'passes',
-      steps.map((step) => [step.pass, formatTime(step), counted(step.nodes, 'node')]),
-    );
 }
 
-function printSection(title: string, rows: readonly (readonly string[])[]): void {
-  print('\n', styled(title, 'bold'));
-  printTable(rows.length > 0 ? rows : [['none']], { indent: '  ' });
-}
+const typeRows = (types: Graph['inputs']) => Object.entries(types).map(([name, type]) => [name, formatType(type)]);

@@ -50,6 +50,7 @@ describe.concurrent('dump', () => {
   test('--json gives the summary, and the passes if asked', async () => {
     expect(JSON.parse((await cli(`dump net.ts ${BATCH} --passes --json`)).stdout)).toEqual({
       name: 'layer',
+      signatures: [],
       inputs: { x: { dtype: 'float32', shape: ['batch', 2] } },
       outputs: { output: { dtype: 'float32', shape: ['batch', 2] } },
       nodes: 3,
