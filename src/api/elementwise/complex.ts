@@ -2,7 +2,7 @@ import { conj as conjugate } from '../../ops/elementwise/family.js';
 import { apply, build, operandOf, type TensorLike } from '../../tracing/apply.js';
 import type { Tensor } from '../../tracing/tensor.js';
 
-/** `real + imag * i` as complex64, from floats that broadcast. */
+/** `real + imag * i` as complex64, from float32 parts that broadcast. */
 export function complex(real: TensorLike, imag: TensorLike): Tensor {
   return apply('Complex', [real, imag]);
 }

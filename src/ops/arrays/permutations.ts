@@ -6,6 +6,7 @@ import { defineOp, type OpDefinition } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import { axesBetween, mergeDims, mergeShapes, normalizeAxis } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
+import { conj } from '../elementwise/family.js';
 import { hasSizes, requireShape } from './extents.js';
 import { checkIndices } from './indexing.js';
 
@@ -32,7 +33,7 @@ export const ConjugateTranspose = defineOp({
   inputs: { x: 'T', perm: { type: 'Tperm', constant: true } },
   outputs: { y: 'T' },
   attrs: { T, Tperm: attr.type(INDICES, 'int32') },
-  expand: (b, [x, perm]) => b.op('Transpose', [x.dtype === 'complex64' ? b.op('Conj', [x]) : x, perm]),
+  expand: (b, [x, perm]) => b.op('Transpose', [conj(b, x), perm]),
 });
 
 export const Reverse = defineOp({

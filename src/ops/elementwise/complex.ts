@@ -1,5 +1,6 @@
 import { type AttrSpec, attr } from '../../graph/attrs.js';
 import type { DType } from '../../graph/dtype.js';
+import { invalid } from '../../graph/errors.js';
 import { defineOp, type OpDefinition } from '../../graph/op.js';
 import { mapping, WIDE_FLOATS } from './family.js';
 import { inferElementwise } from './follow.js';
@@ -14,7 +15,10 @@ export const Complex = defineOp({
   outputs: { out: 'Tout' },
   attrs: { T: attr.type(WIDE_FLOATS, 'float32'), Tout: attr.type(COMPLEX, 'complex64') },
   elementwise: true,
-  infer: (inputs, { Tout }) => inferElementwise(inputs, Tout),
+  infer(inputs, { T, Tout }) {
+    if ((T === 'float32') === (Tout === 'complex64')) return inferElementwise(inputs, Tout);
+    throw invalid(`the parts of a ${Tout} cannot be ${T}`, { hint: 'convert with cast()' });
+  },
   vjp: (b, { attrs: { T } }, [dz]) => [() => b.op('Real', [dz], { Tout: T }), () => b.op('Imag', [dz], { Tout: T })],
 });
 

@@ -7,7 +7,7 @@ export type Parts = readonly [Operand, Operand];
 
 export type Formula = (b: Builder, ...args: Parts[]) => Parts;
 
-// But for `mul`, the formulas count on float64, in which the square of a float32 neither overflows nor vanishes.
+// All formulas except `mul` count on float64, in which the square of a float32 neither overflows nor vanishes.
 
 /** Past this, an exponential dwarfs every float32, and its square is still a float64. */
 const SATURATION = 200;

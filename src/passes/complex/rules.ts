@@ -59,9 +59,9 @@ const isNonZero = (b: Builder, z: Operand): Operand => {
 
 const conversions: Record<string, ComplexRule> = {
   Complex(b, [x, y]) {
-    if (provablyEqual(x.shape, y.shape)) return narrowed(b, [x, y]);
+    if (provablyEqual(x.shape, y.shape)) return new Pair([x, y]);
     const joint = b.add(x, y);
-    return narrowed(b, [b.broadcastLike(x, joint), b.broadcastLike(y, joint)]);
+    return new Pair([b.broadcastLike(x, joint), b.broadcastLike(y, joint)]);
   },
   Real: (b, [z], { Tout }) => b.cast(partsOf(z)[0], Tout as DType),
   Imag: (b, [z], { Tout }) => b.cast(partsOf(z)[1], Tout as DType),
