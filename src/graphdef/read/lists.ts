@@ -2,18 +2,20 @@ import { attr } from '../../graph/attrs.js';
 import type { Builder } from '../../graph/builder.js';
 import { isComputable } from '../../graph/dtype.js';
 import type { Operand } from '../../graph/operand.js';
-import { compatibleShapes, isKnown, mergeShapes, type Shape, sameShape } from '../../graph/shape.js';
+import type { Shape } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
 import {
   BlankList,
   blankLength,
   blankList,
   ListPush,
-  ListShaped,
   ListWrite,
   lengthOf,
   readyFor,
+  shaped,
   shapeIn,
+  sizesFrom,
+  UNEVEN,
   withLength,
 } from '../../ops/control/lists.js';
 import { producedBy } from '../../passes/rewrite.js';
@@ -24,11 +26,6 @@ import type { Converter, Converters, Site } from './converter.js';
 type Convert = (b: Builder, inputs: readonly Operand[], site: Site) => readonly Operand[];
 
 const int32 = (b: Builder, size: Extent): Operand => b.sizes.scalarLike(size, { dtype: 'int32' });
-
-function shaped(b: Builder, x: Operand, shape: Shape): Operand {
-  const isNews = !compatibleShapes(x.shape, shape) || !sameShape(mergeShapes(x.shape, shape), x.shape);
-  return isNews ? b.op(ListShaped, [x], { shape }) : x;
-}
 
 function write(b: Builder, list: Operand, indices: Operand, items: Operand, grows: boolean): Operand {
   const { knownInts, shape } = indices;
@@ -43,9 +40,6 @@ const writeOne = (b: Builder, list: Operand, index: Operand, item: Operand, grow
 
 const firstRows = (b: Builder, list: Operand, count: Extent): Operand => b.gather(list, b.range(0, count));
 
-/** The sizes of `x` from an axis on, as a vector. */
-const sizesFrom = (b: Builder, x: Operand, axis: number): Operand => b.slice(b.shapeOf(x), [axis], [-1]);
-
 /** The items joined along their first axis, and the length of each. */
 function concat(b: Builder, list: Operand): Operand[] {
   const [count, length] = [lengthOf(b, list), b.gather(b.shapeOf(list), 1)];
@@ -57,7 +51,7 @@ function split(b: Builder, x: Operand, lengths: Operand): Operand {
   const count = lengthOf(b, lengths);
   const length = b.sizes.floorDiv(lengthOf(b, x), b.sizes.max(count, 1));
   const areEqual = b.equal(lengths, b.sizes.scalarLike(length, lengths));
-  const checked = b.check(x, areEqual, 'the items of a list must all have one shape');
+  const checked = b.check(x, areEqual, UNEVEN);
   return b.reshape(checked, b.concat([[count, length], sizesFrom(b, x, 1)], 0));
 }
 
@@ -81,7 +75,7 @@ const tensorLists: Converters = {
   TensorListFromTensor: listOp(2, (b, [x, itemShape]) => [shaped(b, x, withLength(null, shapeIn(itemShape)))]),
   TensorListStack: listOp(2, (b, [list, itemShape], site) => {
     const length = site.attr('num_elements', attr.int(-1));
-    const known = shapeIn(itemShape) ?? list.shape?.slice(1).map((dim) => (isKnown(dim) ? dim : null)) ?? null;
+    const known = shapeIn(itemShape) ?? list.shape?.slice(1) ?? null;
     return [shaped(b, list, withLength(length < 0 ? null : length, known))];
   }),
   TensorListGetItem: listOp(3, (b, [list, index, itemShape]) => [

@@ -2,7 +2,7 @@ import { unimplemented } from '../../graph/errors.js';
 import { Names } from '../../graph/names.js';
 import { axesBetween } from '../../graph/shape.js';
 import type { NodeDef } from '../generated/graph_pb.js';
-import { Body, type Cuts, controlInputs, dataInputs, parseReference, tensorKey } from './body.js';
+import { Body, type Cuts, controlInputs, dataInputs, parseReference, type Reference, tensorKey } from './body.js';
 import { contractFrames, type Frame, frameEntered, plainOp, regionNode } from './frames.js';
 
 // TensorFlow 1 has no nested graphs. A `Switch` sends its input to one of its outputs, nothing that follows the others
@@ -44,7 +44,7 @@ export function structureOf(body: Body, roots: readonly string[], given: Cuts): 
   const cuts: Cuts = { has: (key) => given.has(key) && body.nodes.get(key)?.op !== 'Const' };
   const names = new Names(body.nodes.keys());
   const { nodes, frames } = contractFrames(body, body.needed(roots, cuts), names);
-  const flow = new Flow(new Body(nodes), cuts, names, frames);
+  const flow = new Flow(new Body(nodes), roots, cuts, names, frames);
   const contracted = new Body(flow.body.dependencies(roots, cuts).flatMap((node) => flow.place(node)));
   const regions = new Map<NodeDef, Frame | Choice>([...frames, ...flow.choices]);
   return {
@@ -70,6 +70,7 @@ class Flow {
   readonly body: Body;
   readonly conditions = new Map<string, Conditions>();
   readonly choices = new Map<NodeDef, Choice>();
+  readonly #roots: readonly Reference[];
   readonly #cuts: Cuts;
   readonly #names: Names;
   readonly #frames: ReadonlyMap<NodeDef, Frame>;
@@ -79,8 +80,9 @@ class Flow {
   readonly #depths = new Map<string, number>();
   readonly #regions = new Map<string, NodeDef>();
 
-  constructor(body: Body, cuts: Cuts, names: Names, frames: ReadonlyMap<NodeDef, Frame>) {
+  constructor(body: Body, roots: readonly string[], cuts: Cuts, names: Names, frames: ReadonlyMap<NodeDef, Frame>) {
     this.body = body;
+    this.#roots = roots.map(parseReference);
     this.#cuts = cuts;
     this.#names = names;
     this.#frames = frames;
@@ -157,7 +159,10 @@ class Flow {
     this.conditions.set(region.name, outside).set(node.name, outside);
 
     const first = choice.branches[0].results.length;
-    const tellsIndex = this.body.usesOf(node.name).some(({ reference }) => isValueIndex(reference));
+    const reads = [...this.body.usesOf(node.name).map(({ reference }) => reference), ...this.#roots];
+    const tellsIndex = reads.some(
+      (read) => read.node === node.name && (read.port === 'value_index' || read.index === 1),
+    );
     positionsFor(outcomes).forEach((position, i) => {
       choice.branches[i].results.push(inputs[position].tensor, ...(tellsIndex ? [position] : []));
       region.input.push(inputs[position].tensor);
@@ -167,9 +172,6 @@ class Flow {
     return known ? [merged] : [region, merged];
   }
 }
-
-const isValueIndex = ({ port, index }: { port?: string; index: number }): boolean =>
-  port === 'value_index' || index === 1;
 
 const MOST_OUTCOMES = 2 ** 12;
 

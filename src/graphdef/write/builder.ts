@@ -11,7 +11,7 @@ import { type Facts, type Operand, TypedOperand } from '../../graph/operand.js';
 import { outputPorts } from '../../graph/signature.js';
 import { type AttrProto, writeAttr } from '../attrs.js';
 import { type NodeDef, NodeDefSchema } from '../generated/graph_pb.js';
-import { CONTROL_PORT, isOpaque, type OpaqueOp } from '../opaque.js';
+import { CONTROL_PORT, expectsList, isOpaque, type OpaqueOp } from '../opaque.js';
 import type { FunctionWriter } from './functions.js';
 import { nodeName } from './names.js';
 
@@ -180,6 +180,14 @@ export class GraphDefBuilder extends Builder {
   }
 
   #writeOpaque(op: OpaqueOp, inputs: readonly Operand[], attrs: Attrs, name?: string): Written[] {
+    if (expectsList(op, inputs, attrs)) {
+      throw unimplemented(
+        `${op.source.op} is not supported, and the lists that it works on have become dense tensors`,
+        {
+          at: { node: op.source.name },
+        },
+      );
+    }
     // Colocation names nodes that may be gone.
     const { _class, ...attr } = op.source.attr;
     const node = this.node(op.source.op, inputs, { name, attr });

@@ -1,5 +1,6 @@
 import { attr } from '../../graph/attrs.js';
 import type { Builder } from '../../graph/builder.js';
+import { coerce } from '../../graph/coerce.js';
 import { Value } from '../../graph/graph.js';
 import { defineOp, noGradient } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
@@ -9,15 +10,18 @@ import {
   isKnown,
   isStatic,
   mergeShapes,
+  provablyEqual,
   type Shape,
   sameShape,
 } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
 import { entriesOf } from '../arrays/elements.js';
-import { allOf, dimOf, dimSum } from '../arrays/extents.js';
+import { dimOf, dimSum } from '../arrays/extents.js';
 
 // A list of tensors is one dense tensor, with a row for each item. A list is often made before the shape of its items
 // is known. Until the first write it is then empty, with 0 for each unknown size, and stands for zeros of any shape.
+
+export const UNEVEN = 'the items of a list must all have one shape';
 
 /** A list that nothing has been written to. -1 is an unknown size in `item_shape`, or alone an unknown rank. */
 export const BlankList = defineOp({
@@ -45,12 +49,13 @@ export const ListWrite = defineOp({
     return [{ shape: withLength(grows ? grown : length, itemShapeAfter(list, items.dims.slice(indices.rank))) }];
   },
   expand(b, [list, indices, items], { grows }) {
-    const itemSizes = b.sizes.of(items).slice(indices.rank);
+    const itemSizes = sizesFrom(b, items, indices.rank);
     const places = b.reshape(indices, [-1, 1]);
     const reach = (): Operand => b.add(b.reduce('Max', b.concat([[[-1]], places], 0)), 1);
     const length = grows ? b.sizes.max(lengthOf(b, list), reach()) : lengthOf(b, list);
-    const room = resized(b, list, [length, ...itemSizes], 'the items of a list must all have one shape');
-    return b.op('TensorScatterUpdate', [room, places, b.reshape(items, [b.sizes.at(places, 0), ...itemSizes])]);
+    const room = resized(b, list, b.concat([[length], itemSizes], 0), UNEVEN);
+    const rows = b.reshape(items, b.concat([[b.sizes.at(places, 0)], itemSizes], 0));
+    return b.op('TensorScatterUpdate', [room, places, rows]);
   },
 });
 
@@ -77,9 +82,10 @@ export const ListShaped = defineOp({
   expand(b, [x], { shape }) {
     if (!shape) return x;
     const sizes = leadingSizes(b, x, shape.length).map((size, axis) => (isKnown(shape[axis]) ? shape[axis] : size));
-    const isWhole = b.or(b.equal(b.op('Size', [x]), 0), b.equal(b.op('Size', [x]), b.sizes.product(sizes)));
+    const count = b.op('Size', [x]);
     const message = 'the items of a list do not have the shape that it states';
-    return resized(b, b.check(x, isWhole, message), sizes, message);
+    const whole = b.check(x, b.or(b.equal(count, 0), b.equal(count, b.sizes.product(sizes))), message);
+    return resized(b, whole, coerce(b, sizes, 'int32'), message);
   },
 });
 
@@ -92,6 +98,16 @@ export function shapeIn(x: Operand): Shape {
 }
 
 export const lengthOf = (b: Builder, list: Operand): Extent => blankLength(list) ?? leadingSizes(b, list, 1)[0];
+
+/** The sizes of `x` from an axis on, as a vector. */
+export const sizesFrom = (b: Builder, x: Operand, axis: number): Operand => b.slice(b.shapeOf(x), [axis], [-1]);
+
+/** Issues a `ListShaped`, unless the shape says nothing new. */
+export function shaped(b: Builder, x: Operand, shape: Shape): Operand {
+  const stated = shape?.map((dim) => (isKnown(dim) ? dim : null)) ?? null;
+  const isNews = !compatibleShapes(x.shape, stated) || !sameShape(mergeShapes(x.shape, stated), x.shape);
+  return isNews ? b.op(ListShaped, [x], { shape: stated }) : x;
+}
 
 /** The length of a list, if it is blank. */
 export function blankLength(list: Operand): Extent | undefined {
@@ -128,15 +144,13 @@ function leadingSizes(b: Builder, x: Operand, count: number): readonly Extent[] 
 }
 
 /** `x` with rows of zeros added to reach these sizes. Unless it is empty, its rows must have their sizes already. */
-function resized(b: Builder, x: Operand, sizes: readonly Extent[], message: string): Operand {
-  if (isStatic(x.shape) && sameShape(x.shape, sizes.map(dimOf))) return x;
+function resized(b: Builder, x: Operand, sizes: Operand, message: string): Operand {
+  if (provablyEqual(x.shape, sizes.elements ?? null)) return x;
   if (x.shape?.includes(0)) return b.fill(sizes, 0, x.dtype);
-  const count = b.op('Size', [x]);
-  const own = leadingSizes(b, x, sizes.length);
-  const fits = allOf(b, [
-    x.shape ? x.rank === sizes.length : b.equal(b.op('Rank', [x]), sizes.length),
-    ...sizes.slice(1).map((size, i) => b.sizes.equal(own[i + 1], size)),
-  ]);
-  const flat = b.reshape(b.check(x, fits === true || b.or(b.equal(count, 0), fits), message), [-1]);
-  return b.reshape(b.op('Pad', [flat, [[0, b.sizes.sub(b.sizes.product(sizes), count)]]]), sizes);
+  const [count, rank] = [b.op('Size', [x]), b.op('Size', [sizes])];
+  const own = b.slice(b.concat([b.shapeOf(x), b.zerosLike(sizes)], 0), [0], [rank]);
+  const matches = b.or(b.equal(own, sizes), b.equal(b.range(0, rank), 0));
+  const fits = b.and(b.equal(b.op('Rank', [x]), rank), b.reduce('All', matches));
+  const missing = b.check(b.sub(b.reduce('Prod', sizes), count), b.or(b.equal(count, 0), fits), message);
+  return b.reshape(b.op('Pad', [b.reshape(x, [-1]), [[0, missing]]]), sizes);
 }
