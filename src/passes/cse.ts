@@ -10,13 +10,16 @@ export const commonSubexpressions = rewrite('common-subexpressions', () => {
     ({ node, inputs, attrs }, b) => {
       // An op that we do not know may have state.
       if (node.definition.effect || node.definition.opaque) return undefined;
-      const key = `${node.op}(${inputs.map(operandKey)})${attrsKey(attrs)}`;
+      const keys = inputs.map(operandKey);
+      const key = `${node.op}(${isCommutative(node.op) ? keys.sort() : keys})${attrsKey(attrs)}`;
       const outputs = seen.get(key) ?? b.copy(node, inputs, attrs);
       seen.set(key, outputs);
       return outputs;
     },
   ];
 });
+
+const isCommutative = (op: string): boolean => op === 'AddV2' || op === 'Mul';
 
 // Equal constants have been merged before their users are met, so identity is enough.
 const operandKey = (operand: Operand): string | number =>

@@ -13,12 +13,12 @@ const countElements = (tensors: readonly Facts[]): number =>
 
 const fold: Rule = ({ node: { definition }, inputs, attrs }, b, { evaluate }) => {
   const { effect, opaque } = definition;
-  if (effect || opaque || inputs.length === 0 || subgraphsOf(attrs).length > 0) return undefined;
-  const literals = inputs.map(({ literal }) => literal);
-  if (!literals.every((literal) => literal !== undefined) || !evaluate) return undefined;
-  const outputs = b.infer(definition, inputs, attrs);
-  if (countElements(outputs) > Math.max(LARGEST_GROWTH, countElements(inputs))) return undefined;
+  if (effect || opaque || inputs.length === 0 || !inputs.every(({ literal }) => literal)) return undefined;
+  if (!evaluate || subgraphsOf(attrs).length > 0) return undefined;
+  const literals = inputs.map(({ literal }) => literal as Literal);
   try {
+    const outputs = b.infer(definition, literals, attrs);
+    if (countElements(outputs) > Math.max(LARGEST_GROWTH, countElements(inputs))) return undefined;
     return evaluate(definition, literals, attrs);
   } catch (error) {
     // The node may sit in a branch that is never taken, so its failure waits for the run.

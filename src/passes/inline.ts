@@ -1,8 +1,13 @@
 import { replay } from '../graph/replay.js';
-import { PartitionedCall } from '../ops/core.js';
-import { on, rewrite } from './rewrite.js';
+import { CustomGradient, Identity, IdentityN, PartitionedCall, StopGradient } from '../ops/all.js';
+import { on, type Rule, rewrite } from './rewrite.js';
 
-/** Puts each function's body in place of its call, so that other passes see across it. */
+const expand: Rule<unknown> = ({ node, inputs, attrs }, b) => node.definition.expand?.(b, inputs, attrs as never);
+
+/** Puts each function's body in place of its call, and each value in place of its copy, so that other passes see them. */
 export const inlineCalls = rewrite('inline-calls', [
   on(PartitionedCall, ({ inputs, attrs }, b) => replay(b, attrs.f, inputs)),
+  on<unknown>([Identity, IdentityN], expand),
+  // A graph that is not about to run may yet be differentiated.
+  on<unknown>([StopGradient, CustomGradient], (match, b, context) => context.device && expand(match, b, context)),
 ]);

@@ -17,5 +17,7 @@ export interface PassContext {
 /** Graph in, graph out: the same inputs, the same outputs, the same results. */
 export interface Pass {
   readonly name: string;
+  /** It returns the graph that it was given when it has nothing to do, so it can be repeated until then. */
+  readonly settles?: boolean;
   run(graph: Graph, context: PassContext): Graph;
 }

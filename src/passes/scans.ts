@@ -16,7 +16,7 @@ import {
   splitTest,
   valuesOf,
 } from './counters.js';
-import { producedBy } from './rewrite.js';
+import { producedBy } from './patterns.js';
 
 /**
  * Issues a loop in the form that it would have had from `scan`, as far as it fits, and returns the last carried values.

@@ -3,7 +3,7 @@ import { invalid } from '../../graph/errors.js';
 import { type Graph, Value } from '../../graph/graph.js';
 import { Literal } from '../../graph/literal.js';
 import { compatibleShapes, formatType } from '../../graph/shape.js';
-import { type Rule, rewrite as rewritePass } from '../../passes/rewrite.js';
+import { type Rule, rewriteOnce } from '../../passes/rewrite.js';
 import { operandOf } from '../../tracing/apply.js';
 import { passContext } from '../../tracing/compiled.js';
 import { Tensor } from '../../tracing/tensor.js';
@@ -61,5 +61,5 @@ export function rewrite(
         `the rule for ${node.name} returned ${outputs.map(formatType)}, not ${node.outputs.map(formatType)}`,
       );
     });
-  return rewritePass('rewrite', [apply]).run(graph, passContext());
+  return rewriteOnce(graph, [apply], passContext());
 }

@@ -18,7 +18,7 @@ import {
   UNEVEN,
   withLength,
 } from '../../ops/control/lists.js';
-import { producedBy } from '../../passes/rewrite.js';
+import { producedBy } from '../../passes/patterns.js';
 import type { Converter, Converters, Site } from './converter.js';
 
 // TensorFlow 2's tensor lists and TensorFlow 1's tensor arrays both become the dense lists of `ops/control/lists.ts`.

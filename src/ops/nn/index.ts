@@ -14,6 +14,7 @@ export {
 } from './convolution.js';
 export { Convolution, ConvolutionFilterGrad, ConvolutionInputGrad } from './general-convolution.js';
 export { WindowArgmax, WindowMax, WindowMaxGrad, WindowMean } from './general-pooling.js';
+export { Attention, Gelu, LayerNorm } from './layers.js';
 export * from './neighbourhoods.js';
 export * from './normalization.js';
 export * from './pooling.js';

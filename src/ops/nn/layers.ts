@@ -1,0 +1,51 @@
+import { attr } from '../../graph/attrs.js';
+import { FLOATS } from '../../graph/dtype.js';
+import { defineOp } from '../../graph/op.js';
+
+// TensorFlow spells these out. The optimiser puts them together again, so that a back end can run each as one kernel.
+
+export const GELU_CUBIC = 0.044715;
+export const GELU_SLOPE = Math.sqrt(2 / Math.PI);
+
+export const Gelu = defineOp({
+  name: 'Gelu',
+  inputs: { x: 'T' },
+  outputs: { y: 'T' },
+  attrs: { T: attr.type(FLOATS), approximate: attr.bool(false) },
+  internal: true,
+  elementwise: true,
+  expand(b, [x], { approximate }) {
+    const gate = approximate
+      ? b.op('Tanh', [b.mul(b.add(x, b.mul(b.mul(b.square(x), x), GELU_CUBIC)), GELU_SLOPE)])
+      : b.op('Erf', [b.mul(x, Math.SQRT1_2)]);
+    return b.mul(b.mul(x, 0.5), b.add(gate, 1));
+  },
+});
+
+/** Normalises over the last axis, along which `scale` and `offset` lie. */
+export const LayerNorm = defineOp({
+  name: 'LayerNorm',
+  inputs: { x: 'T', scale: { type: 'T', rank: 1 }, offset: { type: 'T', rank: 1 } },
+  outputs: { y: 'T' },
+  attrs: { T: attr.type(['float32']), epsilon: attr.float() },
+  internal: true,
+  expand(b, [x, scale, offset], { epsilon }) {
+    const centred = b.sub(x, b.reduce('Mean', x, [-1], true));
+    const variance = b.reduce('Mean', b.square(centred), [-1], true);
+    return b.add(b.mul(b.mul(centred, b.op('Rsqrt', [b.add(variance, epsilon)])), scale), offset);
+  },
+});
+
+/** `softmax(query · keyᵀ × scale) · value` for each head, on `[batch, positions, heads, width]`. */
+export const Attention = defineOp({
+  name: 'Attention',
+  inputs: { query: { type: 'T', rank: 4 }, key: { type: 'T', rank: 4 }, value: { type: 'T', rank: 4 } },
+  outputs: { output: 'T' },
+  attrs: { T: attr.type(['float32']), scale: attr.float() },
+  internal: true,
+  expand(b, operands, { scale }) {
+    const [query, key, value] = operands.map((x) => b.transpose(x, [0, 2, 1, 3]));
+    const weights = b.op('Softmax', [b.mul(b.matMul(query, key, false, true), scale)]);
+    return b.transpose(b.matMul(weights, value), [0, 2, 1, 3]);
+  },
+});
