@@ -21,7 +21,7 @@ function rankOf(type: NestedSpec): number {
  * Stands in a signature for any ragged tensor whose values fit `values`.
  * @example raggedSpec(spec('float32', [null, 2])); // any number of rows, each of any number of pairs
  */
-export function raggedSpec(values: NestedSpec): NestedSpec {
+export function raggedSpec(values: NestedSpec): Composite {
   if (values instanceof StructuredTensor || rankOf(values) === 0) {
     throw invalid('the values of a ragged tensor are a ragged tensor, or a tensor of rank 1 or more');
   }
@@ -35,7 +35,7 @@ export function raggedSpec(values: NestedSpec): NestedSpec {
 export function structuredSpec(
   fields: Readonly<Record<string, NestedSpec>>,
   options: { readonly rank?: number } = {},
-): NestedSpec {
+): Composite {
   const rank = checkRank(checkOptions('structuredSpec', options, ['rank']).rank ?? 1);
   const entries = entriesOf('structuredSpec', fields);
   if (entries.length === 0) throw invalid('structuredSpec needs at least one field');
