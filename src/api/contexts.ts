@@ -1,7 +1,7 @@
 import { invalid } from '../graph/errors.js';
 import { checkOptions } from '../graph/options.js';
 import { EagerContext, TracingContext } from '../tracing/context.js';
-import { findDevice } from '../tracing/devices.js';
+import { type DeviceLike, findDevice } from '../tracing/devices.js';
 import { FunctionLibrary } from '../tracing/library.js';
 import { currentPlacement, type PlacementPolicy, POLICIES, withPlacement } from '../tracing/placement.js';
 import { checkFunction } from '../tracing/trace.js';
@@ -9,7 +9,7 @@ import { checkPlaceable } from '../tracing/transfers.js';
 
 export interface EagerContextOptions {
   /** Where its ops run. By default an op follows its inputs. */
-  readonly device?: string;
+  readonly device?: DeviceLike;
   /** What happens when an op's input is on another device. By default `silent`: it is copied. */
   readonly placement?: PlacementPolicy;
   /** An op that the device has no kernel for is an error. By default it runs on the CPU. */
@@ -56,8 +56,8 @@ export function withContext<T>(context: EagerContext, f: () => T): T {
  * Runs the ops of `f`, and of any async work that it starts, on a device. A graph runs on one device, so inside a
  * traced function this changes nothing.
  */
-export function withDevice<T>(name: string, f: () => T): T {
-  const device = findDevice(name);
+export function withDevice<T>(where: DeviceLike, f: () => T): T {
+  const device = findDevice(where);
   checkFunction('withDevice', f);
   checkPlaceable(device);
   return withPlacement({ ...currentPlacement(), device }, f);

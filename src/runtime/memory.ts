@@ -14,6 +14,8 @@ export interface Memory {
   readonly isOnHost: boolean;
   /** It is the caller's, who may write to it between calls, so no copy of it is ever kept. */
   readonly isBorrowed?: boolean;
+  /** Once it is released, a typed array over it dangles. */
+  readonly isNative?: boolean;
   readonly resource?: Resource;
   read(): TypedArray;
 }

@@ -1,4 +1,5 @@
 import type { Attrs } from '../graph/attrs.js';
+import type { DType } from '../graph/dtype.js';
 import { invalid, unimplemented } from '../graph/errors.js';
 import type { Graph } from '../graph/graph.js';
 import type { Literal } from '../graph/literal.js';
@@ -12,8 +13,8 @@ import { cpu, type Device } from '../runtime/devices.js';
 import { evaluate } from '../runtime/evaluate.js';
 import { Executable } from '../runtime/executable.js';
 import { onUserLine } from './apply.js';
-import { type AnyDevice, findDevice } from './devices.js';
-import { dispatch, type EagerCall, eagerBuilder, toLiteral } from './eager.js';
+import { type AnyDevice, type Call, findDevice } from './devices.js';
+import { dispatch, eagerBuilder, toLiteral } from './eager.js';
 import { currentEnvironment, type Environment } from './environment.js';
 import { currentFrame, eagerFrame } from './frames.js';
 import {
@@ -62,7 +63,7 @@ export function checkCompileOptions(options: CompileOptions): void {
 }
 
 /** A graph that can be called anywhere: natively when no one is watching, and inlined under a trace or a transform. */
-export class Compiled implements EagerCall {
+export class Compiled implements Call {
   readonly name = 'PartitionedCall';
   readonly attrs: Attrs;
   readonly #graph: Graph;
@@ -88,6 +89,10 @@ export class Compiled implements EagerCall {
     if (!isEager) return inline();
     return withImmediate({ ...placement, strict: this.#options.strict ?? placement.strict }, inline);
   };
+
+  outputDTypes(): DType[] {
+    return this.#graph.results.map(({ value }) => value.dtype);
+  }
 
   run(device: Device, inputs: readonly Literal[]): readonly Operand[] {
     return this.executableOn(device).run(inputs);

@@ -1,5 +1,6 @@
 import type { Attrs } from '../graph/attrs.js';
-import { TracegraphError } from '../graph/errors.js';
+import type { DType } from '../graph/dtype.js';
+import { invalid, TracegraphError } from '../graph/errors.js';
 import type { Literal } from '../graph/literal.js';
 import { Operand } from '../graph/operand.js';
 import { didYouMean } from '../graph/suggest.js';
@@ -11,7 +12,9 @@ import { currentEnvironment } from './environment.js';
 export interface Call {
   readonly name: string;
   readonly attrs: Attrs;
-  /** What carries it out on a physical device, with at most this many threads. It checks the inputs' types. */
+  outputDTypes(): readonly DType[];
+  run(device: Device, inputs: readonly Literal[]): readonly Operand[];
+  /** What carries it out on a physical device, with at most this many threads. */
   executableOn(device: Device, inputs: readonly Literal[], threads?: number): Executable;
 }
 
@@ -49,7 +52,17 @@ export function customDevices(): CustomDevice[] {
   return [...currentEnvironment().devices, ...freestandingDevices];
 }
 
-export function findDevice(name: string): AnyDevice {
+/** A device's name, or the object that `customDevice` or `parallelDevice` gave for it. */
+export type DeviceLike = string | { readonly name: string };
+
+export function findPhysicalDevice(name: string): Device {
+  const device = findDevice(name);
+  if (device.kind !== 'custom') return device;
+  throw invalid(`${device.name} is a custom device, not a physical one`);
+}
+
+export function findDevice(given: DeviceLike): AnyDevice {
+  const name = typeof given === 'object' && given !== null ? given.name : given;
   const fullName = parseDeviceName(name)?.fullName;
   const device = physicalDevice(name) ?? customDevices().find((each) => each.fullName === fullName);
   if (device) return device;

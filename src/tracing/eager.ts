@@ -5,10 +5,10 @@ import { Literal } from '../graph/literal.js';
 import type { Op, OpTable } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
 import { cpu, type Device } from '../runtime/devices.js';
-import { executableFor } from '../runtime/evaluate.js';
 import { place } from '../runtime/memory.js';
 import { type Call, CustomOperand } from './devices.js';
 import { currentEnvironment } from './environment.js';
+import { OpCall } from './op-call.js';
 import {
   checkPolicy,
   currentPlacement,
@@ -19,13 +19,8 @@ import {
   requesting,
 } from './placement.js';
 
-/** A call that can also be run at once. */
-export interface EagerCall extends Call {
-  run(device: Device, inputs: readonly Literal[]): readonly Operand[];
-}
-
 /** Places a call by the current scope and its inputs, and carries it out. */
-export function dispatch(call: EagerCall, inputs: readonly Operand[], placement: Placement): readonly Operand[] {
+export function dispatch(call: Call, inputs: readonly Operand[], placement: Placement): readonly Operand[] {
   const { device: requested, policy } = placement;
   if (requested?.kind === 'custom' || !inputs.every(isLiteral)) {
     const custom = customDeviceFor(call, inputs.map(toHeld), requested);
@@ -35,33 +30,6 @@ export function dispatch(call: EagerCall, inputs: readonly Operand[], placement:
   const literals = inputs.map((x) => toLiteral(x, device));
   checkPolicy(policy, call.name, literals, device);
   return call.run(device, literals);
-}
-
-class OpCall implements EagerCall {
-  constructor(
-    readonly op: Op,
-    readonly attrs: Attrs,
-    readonly strict: boolean,
-  ) {}
-
-  get name(): string {
-    return this.op.name;
-  }
-
-  run(device: Device, inputs: readonly Literal[]): readonly Operand[] {
-    const known = eagerBuilder.infer(this.op, inputs, this.attrs).map(Literal.fromFacts);
-    if (known.every((literal) => literal !== undefined)) return known.map((literal) => place(literal, device));
-    return this.#executable(device, inputs).run(inputs);
-  }
-
-  executableOn(device: Device, inputs: readonly Literal[]) {
-    eagerBuilder.infer(this.op, inputs, this.attrs);
-    return this.#executable(device, inputs);
-  }
-
-  #executable(device: Device, inputs: readonly Literal[]) {
-    return executableFor(eagerBuilder.ops, device, this.op, inputs, this.attrs, this.strict);
-  }
 }
 
 /** Computes each op as it is issued. */
@@ -76,7 +44,7 @@ class EagerBuilder extends Builder {
 
   protected emit(op: Op, inputs: readonly Operand[], attrs: Attrs): readonly Operand[] {
     const placement = currentPlacement();
-    return dispatch(new OpCall(op, attrs, placement.strict), inputs, placement);
+    return dispatch(new OpCall(this, op, attrs, placement.strict), inputs, placement);
   }
 
   /** A graph's constants are made on the device that it is inlined on. Under the usual policy any op can take them. */

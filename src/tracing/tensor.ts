@@ -6,7 +6,7 @@ import { Literal } from '../graph/literal.js';
 import type { Operand } from '../graph/operand.js';
 import { elementCount, formatType, isKnown, isStatic, normalizeAxis } from '../graph/shape.js';
 import { DisposedLiteral, PlacedLiteral } from '../runtime/memory.js';
-import { CustomOperand, findDevice } from './devices.js';
+import { CustomOperand, type DeviceLike, findDevice } from './devices.js';
 import { toLiteral } from './eager.js';
 import { formatTensor } from './format.js';
 import { deviceHolding } from './placement.js';
@@ -74,7 +74,7 @@ export class Tensor {
   }
 
   /** The same values on a device. Devices that share memory share the buffer, and gradients flow back. */
-  to(device: string): Tensor {
+  to(device: DeviceLike): Tensor {
     return new Tensor(copyTo(this.operand, findDevice(device)));
   }
 
@@ -103,7 +103,10 @@ export class Tensor {
         hint: `convert with cast(x, '${dtype}')`,
       });
     }
-    return this.#literal().values;
+    const literal = this.#literal();
+    // The caller may keep the array past `using`, so from here on only the collector frees what is under it.
+    if (literal instanceof PlacedLiteral && literal.memory.isNative) literal.retain();
+    return literal.values;
   }
 
   data(): Promise<TypedArray>;

@@ -10,15 +10,15 @@ import { eagerBuilder, type Held, toHeld, toLiteral } from './eager.js';
 import { currentFrame, eagerFrame } from './frames.js';
 import { deviceHolding } from './placement.js';
 
-/** Moves tensors between devices as one op, whose gradient is the move `back`. */
+/** Moves tensors between devices as one op, whose gradient is the move `back` if there is one. */
 export function transfer(
   name: string,
   inputs: readonly Operand[],
   move: () => readonly Operand[],
-  back: (cotangents: readonly Operand[]) => readonly Operand[],
+  back?: (cotangents: readonly Operand[]) => readonly Operand[],
 ): readonly Operand[] {
   const outputs = move();
-  const vjp: Op['vjp'] = (_b, _, cotangents) => back(cotangents).map((gradient) => () => gradient);
+  const vjp: Op['vjp'] = back && ((_b, _, cotangents) => back(cotangents).map((gradient) => () => gradient));
   eagerBuilder.announce({ name, inputs: [], outputs: [], attrs: {}, vjp }, { inputs, outputs, attrs: {} });
   return outputs;
 }

@@ -2,9 +2,17 @@ import { inspect } from 'node:util';
 import { TracegraphError } from '../../graph/errors.js';
 import { checkOptions } from '../../graph/options.js';
 import type { FileSystem } from '../../io/filesystem.js';
-import { builtinEnvironment, type Environment, replaceEnvironment } from '../../tracing/environment.js';
+import {
+  builtinEnvironment,
+  currentEnvironment,
+  type Environment,
+  replaceEnvironment,
+} from '../../tracing/environment.js';
 import { currentFrame, eagerFrame } from '../../tracing/frames.js';
 import { describeValue } from '../../tracing/tree.js';
+import { deleteRefused } from '../devices/custom.js';
+import type { DeviceHooks } from '../devices/hooks.js';
+import { addDevices } from './devices.js';
 import { type Extension, type ExtensionPoint, PluginReader } from './extension.js';
 import { addFileSystems } from './filesystems.js';
 import { addOps, type PluginOp } from './ops.js';
@@ -16,6 +24,7 @@ export interface Plugin {
   readonly apiVersion: number | string;
   readonly ops?: readonly PluginOp[];
   readonly passes?: readonly PluginPass[];
+  readonly devices?: readonly DeviceHooks[];
   /** By URI scheme, such as `s3`. */
   readonly filesystems?: Readonly<Record<string, FileSystem>>;
   /** The schemes among its `filesystems` that are meant to replace what is installed. */
@@ -34,11 +43,13 @@ const API_VERSION = { major: 1, minor: 0 };
 const EXTENSION_POINTS: Readonly<Record<string, ExtensionPoint>> = {
   ops: addOps,
   passes: addPasses,
+  devices: addDevices,
   filesystems: addFileSystems,
 };
 
 interface Installed {
   readonly name: string;
+  readonly source: Plugin;
   readonly extensions: readonly Extension[];
 }
 
@@ -50,7 +61,17 @@ let installed: readonly Installed[] = [];
  * @example const remove = use({ name: 'buckets', apiVersion: 1, filesystems: { s3 } });
  */
 export function use(plugin: Plugin, options: UseOptions = {}): () => void {
-  const entry = readPlugin(plugin, checkOptions('use', options, ['strict']));
+  try {
+    return add(readPlugin(plugin, checkOptions('use', options, ['strict'])));
+  } catch (error) {
+    // Installing a plugin again is refused, and must not delete the devices that it already has.
+    const isInstalled = installed.some(({ source }) => source === plugin);
+    if (!isInstalled && Array.isArray(plugin?.devices)) plugin.devices.forEach(deleteRefused);
+    throw error;
+  }
+}
+
+function add(entry: Installed): () => void {
   if (installed.some(({ name }) => name === entry.name)) {
     throw new TracegraphError('ALREADY_EXISTS', `a plugin named ${JSON.stringify(entry.name)} is already installed`);
   }
@@ -66,8 +87,10 @@ function install(plugins: readonly Installed[]): void {
     throw new TracegraphError('FAILED_PRECONDITION', 'plugins cannot change while a function is being traced');
   }
   const extend = (environment: Environment, extension: Extension) => Object.assign(environment, extension(environment));
+  const { devices } = currentEnvironment();
   replaceEnvironment(plugins.flatMap(({ extensions }) => extensions).reduce(extend, { ...builtinEnvironment }));
   installed = plugins;
+  for (const device of devices) if (!currentEnvironment().devices.includes(device)) device.close();
 }
 
 function readPlugin(plugin: Plugin, { strict = false }: UseOptions): Installed {
@@ -83,7 +106,7 @@ function readPlugin(plugin: Plugin, { strict = false }: UseOptions): Installed {
   reader.expect('overrides', overrides, 'array');
   reader.refuseStrangers('', plugin, ['name', 'apiVersion', 'overrides', ...Object.keys(EXTENSION_POINTS)]);
   const used = Object.entries(EXTENSION_POINTS).filter(([field]) => fields[field] !== undefined);
-  return { name, extensions: used.map(([field, read]) => read(fields[field], reader)) };
+  return { name, source: plugin, extensions: used.map(([field, read]) => read(fields[field], reader)) };
 }
 
 /** Whether the plugin is newer than we are. */

@@ -1,0 +1,56 @@
+import type { Attrs } from '../graph/attrs.js';
+import type { Builder } from '../graph/builder.js';
+import type { DType } from '../graph/dtype.js';
+import { Literal } from '../graph/literal.js';
+import type { Op } from '../graph/op.js';
+import type { Facts, Operand } from '../graph/operand.js';
+import { isStatic } from '../graph/shape.js';
+import { outputPorts } from '../graph/signature.js';
+import type { Device } from '../runtime/devices.js';
+import { executableFor } from '../runtime/evaluate.js';
+import type { Executable } from '../runtime/executable.js';
+import { place } from '../runtime/memory.js';
+import { bitcastView } from '../runtime/views.js';
+import type { Call } from './devices.js';
+
+/** These give their first input another shape at most, so their result shares its memory. */
+const RESHAPES = new Set(['Identity', 'StopGradient', 'Reshape', 'ExpandDims', 'Squeeze']);
+
+/** One eager op. */
+export class OpCall implements Call {
+  constructor(
+    readonly builder: Builder,
+    readonly op: Op,
+    readonly attrs: Attrs,
+    readonly strict: boolean,
+  ) {}
+
+  get name(): string {
+    return this.op.name;
+  }
+
+  outputDTypes(): DType[] {
+    return outputPorts(this.op, this.attrs).map(({ dtype }) => dtype);
+  }
+
+  run(device: Device, inputs: readonly Literal[]): readonly Operand[] {
+    const { builder, op, attrs, strict } = this;
+    const facts = builder.infer(op, inputs, attrs);
+    const view = viewOf(op, inputs[0], facts[0]);
+    if (view) return [place(view, device)];
+    const known = facts.map(Literal.fromFacts);
+    if (known.every((literal) => literal !== undefined)) return known.map((literal) => place(literal, device));
+    return executableFor(builder.ops, device, op, inputs, attrs, strict).run(inputs);
+  }
+
+  executableOn(device: Device, inputs: readonly Literal[]): Executable {
+    const { builder, op, attrs, strict } = this;
+    builder.infer(op, inputs, attrs);
+    return executableFor(builder.ops, device, op, inputs, attrs, strict);
+  }
+}
+
+function viewOf({ name }: Op, x: Literal, output: Facts | undefined): Literal | undefined {
+  if (!(RESHAPES.has(name) || name === 'Bitcast') || !isStatic(output?.shape)) return undefined;
+  return name === 'Bitcast' ? bitcastView(x, output.dtype, output.shape) : x.alias(x.dtype, output.shape);
+}
