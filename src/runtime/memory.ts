@@ -57,8 +57,9 @@ export class PlacedLiteral extends Literal {
 
 /** What a tensor holds once it has been disposed: its type, and nothing else. */
 export class DisposedLiteral extends Literal {
-  constructor({ dtype, shape }: Operand) {
-    super(dtype, shape as number[], UNUSED);
+  constructor(x: Operand) {
+    // A custom device is asked for a shape only when someone needs it.
+    super(x.dtype, (x instanceof Literal ? x.shape : null) as number[], UNUSED);
   }
 
   override get data(): never {

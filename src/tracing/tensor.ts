@@ -5,7 +5,7 @@ import { madeAt } from '../graph/graph-builder.js';
 import { Literal } from '../graph/literal.js';
 import type { Operand } from '../graph/operand.js';
 import { elementCount, formatType, isKnown, isStatic, normalizeAxis } from '../graph/shape.js';
-import { DisposedLiteral, PlacedLiteral } from '../runtime/memory.js';
+import { DisposedLiteral, disposed, PlacedLiteral } from '../runtime/memory.js';
 import { CustomOperand, type DeviceLike, findDevice } from './devices.js';
 import { toLiteral } from './eager.js';
 import { formatTensor } from './format.js';
@@ -37,6 +37,7 @@ export class Tensor {
 
   /** @internal */
   get operand(): Operand {
+    if (this.#operand instanceof DisposedLiteral) throw disposed();
     return this.#operand;
   }
 
@@ -145,8 +146,8 @@ export class Tensor {
   }
 
   toString(): string {
+    if (this.#operand instanceof DisposedLiteral) return `disposed ${formatType(this.#operand)}`;
     const { operand } = this;
-    if (operand instanceof DisposedLiteral) return `disposed ${formatType(operand)}`;
     if (!(operand instanceof CustomOperand))
       return operand instanceof Literal ? formatTensor(operand) : `traced ${formatType(operand)}`;
     const summary = operand.summary();

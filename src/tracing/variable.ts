@@ -2,6 +2,7 @@ import { coerce } from '../graph/coerce.js';
 import { invalid, TracegraphError } from '../graph/errors.js';
 import type { Operand } from '../graph/operand.js';
 import { checkOptions } from '../graph/options.js';
+import { DisposedLiteral } from '../runtime/memory.js';
 import { onUserLine, operandOf, type TensorLike, toInput } from './apply.js';
 import { conform } from './conform.js';
 import { toHeld } from './eager.js';
@@ -50,7 +51,7 @@ export class Variable extends Tensor {
 
   override [Symbol.dispose](): void {
     super[Symbol.dispose]();
-    this.#cell.value = toHeld(super.operand);
+    this.#cell.value = new DisposedLiteral(this.#cell.value);
   }
 }
 

@@ -53,7 +53,7 @@ export function pushForwardThrough(
   const args = inputs.map((input, i) => {
     const tangent = tangents[i];
     if (!tangent) return input;
-    const arg = b.op('Identity', [input]);
+    const arg = b.beside(input, () => b.op('Identity', [input]));
     accumulator.watch(b, arg, tangent);
     return arg;
   });
@@ -93,6 +93,6 @@ function byTransposition(b: Builder, op: Op, application: Application, tangents:
   const wanted = tangents.map(Boolean);
   const pullback = (seeds: readonly Operand[]): readonly Operand[] =>
     pullBack(b, op, application, seeds, wanted).map((gradient, i) => gradient ?? inputs[i]);
-  const zeros = outputs.map((output) => b.zerosLike(output));
+  const zeros = outputs.map((output) => b.beside(output, () => b.zerosLike(output)));
   return pullBackThrough(b, pullback, zeros, tangents, isActive);
 }

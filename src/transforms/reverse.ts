@@ -124,7 +124,7 @@ export function pullBackThrough(
   wanted: readonly boolean[],
 ): Derivatives {
   // One operand may be two inputs, or a constant that `f` also uses, so each gets an identity of its own.
-  const args = inputs.map((input, i) => (wanted[i] ? b.op('Identity', [input]) : input));
+  const args = inputs.map((input, i) => (wanted[i] ? b.beside(input, () => b.op('Identity', [input])) : input));
   const sources = args.filter((_, i) => wanted[i]);
   const recorder = new Recorder();
   for (const source of sources) recorder.watch(source);
