@@ -75,6 +75,12 @@ describe.concurrent('export', () => {
     expect(model({ x: tensor([[1, 1]]) }).output.toArray()).toEqual([[8, 0]]);
   });
 
+  test('writes a SavedModel, whose signature the other commands use', async () => {
+    await cli(`export net.ts ${BATCH} -o served/1`);
+    expect((await cli('dump served --summary --tag serve')).stdout).toMatch(/signatures\n {2}serving_default\n/);
+    expect((await cli('run served -i x=[[1,1]] --signature serving_default')).stdout).toContain('[[8 0]]');
+  });
+
   test('converts a model, to stdout too', async () => {
     const { stdout } = await cli('export decoder.pbtxt -i pixels -o - --format onnx');
     expect(stdout).toMatch(/pixels.*Add.*twice/s);

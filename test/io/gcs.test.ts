@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
-import { fileSystemContract, files, gcsFileSystem, load, matmul, save, spec, trace } from 'tracegraph';
+import { fileSystemContract, files, gcsFileSystem, load, matmul, save, serialize, spec, trace } from 'tracegraph';
 import { describe, expect, test } from 'vitest';
-import { expectRejection, sample } from '../support.js';
+import { expectClose, expectRejection, sample } from '../support.js';
 import { type Fault, startGcs } from './gcs-server.js';
 import { textOf } from './loopback.js';
 
@@ -36,12 +36,25 @@ describe('the contract', () => {
 });
 
 describe('with connections dropped, 429s, 503s and short pages', () => {
-  test.for([1, 2, 3])('a model that is written and read back is identical (seed %i)', async (seed) => {
+  test.for([1, 2, 3])('a SavedModel that is written and read back is identical (seed %i)', async (seed) => {
     const server = await startGcs({ cache: { blockSize: 2048 } });
+    const name = 'my models/é #1?/1/saved_model.pb';
     spoil(server, seed);
-    for (const path of ['gs://b/my models/é #1.pb', 'memory://reference.pb']) await save(graph, path);
-    expect(await files.read('gs://b/my models/é #1.pb')).toEqual(await files.read('memory://reference.pb'));
-    expect([...server.bucket.objects.keys()]).toEqual(['my models/é #1.pb']);
+    await save(graph, 'gs://b/my models/é #1?/1');
+    const written = server.bucket.objects.get(name).bytes;
+    expect(written.equals(serialize(graph, 'savedmodel'))).toBe(true);
+    expect([...server.bucket.objects.keys()].filter((each) => !each.endsWith('/'))).toEqual([name]);
+
+    // An older model stands there until part of it has been read.
+    const zeros = trace((x) => matmul(x, weights.mul(0))).concrete(spec('float32', [null, 64]));
+    server.bucket.put(name, serialize(zeros.graph, 'savedmodel'));
+    const spoiling = server.before;
+    server.before = (operation) => {
+      if (operation === 'download' && server.count('download') === 4) server.bucket.put(name, written);
+      return spoiling(operation);
+    };
+    const model = await load('gs://b/my models/é #1?');
+    expectClose(model({ input: weights }).output, matmul(weights, weights));
   });
 
   test.for([1, 2, 3])('no append of three writers is lost or doubled (seed %i)', async (seed) => {

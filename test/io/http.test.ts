@@ -65,6 +65,29 @@ describe('reading', () => {
     expect(requests).toEqual(['/m.pb?signature=a%2Fb', '/m.pb?signature=a%2Fb']);
   });
 
+  test.for(['/m', '/m/', '/m/saved_model.pb'])('loads a SavedModel from %s', async (path) => {
+    const { origin, pages } = await startSite('ranges');
+    pages.set('/m/saved_model.pb', serialize(trace((x) => x.neg()).concrete(spec('float32', [])).graph, 'savedmodel'));
+    expect((await load(origin + path))({ input: tensor(2) }).output.item()).toBe(-2);
+  });
+
+  test("a model's shards lie beside it, and never in a local file or on another server", async () => {
+    const { origin, pages } = await startSite('ranges');
+    const other = await listen(() => expect.unreachable('another server was asked'));
+    const withShard = (path: string) => {
+      const node = [{ name: 'w', op: 'Const', attr: { dtype: { type: 'DT_FLOAT' }, value: { tensor: { dtype: 'DT_FLOAT' } } } }];
+      const weightsManifest = [{ paths: [path], weights: [{ name: 'w', shape: [], dtype: 'float32' }] }];
+      pages.set('/m/model.json', JSON.stringify({ format: 'graph-model', modelTopology: { node }, weightsManifest }));
+      return load(`${origin}/m/model.json`);
+    };
+    pages.set('/m/é #1?.bin', new Uint8Array(Float32Array.of(7).buffer));
+    expect((await withShard('é #1?.bin'))().w.item()).toBe(7);
+    for (const path of [`${other}/a`, other.slice('http:'.length), import.meta.url, import.meta.filename, '../a']) {
+      files.flushCaches();
+      await expectRejection(withShard(path), 'PERMISSION_DENIED', /outside/);
+    }
+  });
+
   test('never mixes two versions', async () => {
     const site = await startSite('ranges', { cache: { blockSize: 2 } });
     site.intercept = () => void site.pages.set('/a', site.requests.length < 3 ? 'oooooo' : 'nnnnnn');
