@@ -18,6 +18,6 @@ export const DEFAULT_LIMITS: Limits = { fileBytes: 2 ** 31 - 1, constantBytes: 2
 export function checkLimit(limits: Limits, name: keyof Limits, amount: number, subject: string): void {
   if (amount <= limits[name]) return;
   throw new TracegraphError('RESOURCE_EXHAUSTED', `${subject} (${amount}) is above the limit of ${limits[name]}`, {
-    hint: `if you trust the file, raise it with { limits: { ${name} } }`,
+    hint: `if you trust the file, raise it with { limits: { ${name} } }, or --limit ${name}=N`,
   });
 }

@@ -75,7 +75,9 @@ describe('reading', () => {
     const { origin, pages } = await startSite('ranges');
     const other = await listen(() => expect.unreachable('another server was asked'));
     const withShard = (path: string) => {
-      const node = [{ name: 'w', op: 'Const', attr: { dtype: { type: 'DT_FLOAT' }, value: { tensor: { dtype: 'DT_FLOAT' } } } }];
+      const node = [
+        { name: 'w', op: 'Const', attr: { dtype: { type: 'DT_FLOAT' }, value: { tensor: { dtype: 'DT_FLOAT' } } } },
+      ];
       const weightsManifest = [{ paths: [path], weights: [{ name: 'w', shape: [], dtype: 'float32' }] }];
       pages.set('/m/model.json', JSON.stringify({ format: 'graph-model', modelTopology: { node }, weightsManifest }));
       return load(`${origin}/m/model.json`);
