@@ -1,5 +1,5 @@
 import { create, fromBinary, toBinary } from '@bufbuild/protobuf';
-import { bytesPerElement, type ComputeDType, isComputable } from '../graph/dtype.js';
+import { bytesPerElement, type ComputeDType, isComputable, STORAGE } from '../graph/dtype.js';
 import { invalid } from '../graph/errors.js';
 import { allocate, Literal } from '../graph/literal.js';
 import { elementCount, formatShape, formatType, isStatic } from '../graph/shape.js';
@@ -29,7 +29,7 @@ export function readTensor(tensor: TensorProto, reserve: (bytes: number) => void
   const shape = readShape(tensor.tensorShape);
   if (!isStatic(shape)) throw invalid(`a constant must have known sizes, not ${formatShape(shape)}`);
   if (!isComputable(dtype)) return new Literal(dtype, shape, toBinary(TensorProtoSchema, tensor));
-  if (tensor.tensorContent.length > 0) return Literal.fromBytes(tensor.tensorContent, dtype, shape);
+  if (tensor.tensorContent.length > 0) return fromContent(tensor.tensorContent, dtype, shape);
 
   const values = tensor[LISTS[dtype]];
   const width = dtype === 'complex64' ? 2 : 1;
@@ -44,6 +44,14 @@ export function readTensor(tensor: TensorProto, reserve: (bytes: number) => void
   const last = values.length - width;
   for (let end = values.length; last >= 0 && end < needed; end += end - last) data.copyWithin(end, last, end);
   return new Literal(dtype, shape, data);
+}
+
+/** Bytes that have a buffer to themselves are taken over, so that a large model is in memory once. */
+function fromContent(bytes: Uint8Array, dtype: ComputeDType, shape: readonly number[]): Literal {
+  const { buffer } = bytes;
+  const isWhole = bytes.length === buffer.byteLength && bytes.length === elementCount(shape) * bytesPerElement(dtype);
+  if (isWhole && buffer instanceof ArrayBuffer) return new Literal(dtype, shape, new STORAGE[dtype](buffer));
+  return Literal.fromBytes(bytes, dtype, shape);
 }
 
 /** The message shares the literal's memory. Small tensors list their values, so that people can read the text form. */

@@ -1,7 +1,7 @@
 import { create, type DescMessage, fromBinary, type MessageShape } from '@bufbuild/protobuf';
-import { bytesPerElement, type DType, isComputable, STORAGE } from '../../graph/dtype.js';
+import { bytesPerElement, type DType, isComputable } from '../../graph/dtype.js';
 import { explaining, type TracegraphError, unimplemented } from '../../graph/errors.js';
-import { Literal } from '../../graph/literal.js';
+import type { Literal } from '../../graph/literal.js';
 import { elementCount, formatType, isStatic } from '../../graph/shape.js';
 import { allocateBytes, damaged } from '../../io/bytes.js';
 import { fileError } from '../../io/failures.js';
@@ -155,13 +155,7 @@ function slicesOf({ slices }: BundleEntry): Extent[][] {
   );
 }
 
-/** Takes the bytes over where it can, so that a large model is in memory once. */
-function toLiteral(bytes: Uint8Array, dtype: DType, shape: readonly number[]): Literal {
-  if (!isComputable(dtype)) {
-    const fields = { dtype: writeDType(dtype), tensorShape: writeShape(shape), tensorContent: bytes };
-    return readTensor(create(TensorProtoSchema, fields), () => {});
-  }
-  const { buffer } = bytes;
-  const isOwn = buffer instanceof ArrayBuffer && buffer.byteLength === bytes.length;
-  return isOwn ? new Literal(dtype, shape, new STORAGE[dtype](buffer)) : Literal.fromBytes(bytes, dtype, shape);
+function toLiteral(tensorContent: Uint8Array, dtype: DType, shape: readonly number[]): Literal {
+  const tensor = create(TensorProtoSchema, { dtype: writeDType(dtype), tensorShape: writeShape(shape), tensorContent });
+  return readTensor(tensor, () => {});
 }
