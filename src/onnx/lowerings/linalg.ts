@@ -1,6 +1,6 @@
 import { isFloat } from '../../graph/dtype.js';
 import type { Facts, Operand } from '../../graph/operand.js';
-import { isKnown, mustEqual } from '../../graph/shape.js';
+import { isKnown, isStatic, mustEqual } from '../../graph/shape.js';
 import { transposeMatrices } from '../../ops/linalg/matrices.js';
 import type { Lowering, OnnxBuilder } from '../builder.js';
 import { unlessEmpty } from './empty.js';
@@ -30,6 +30,10 @@ function multiply(
   transposed: Transposes,
   [z]: readonly Facts[],
 ): Operand {
+  // The kernel cannot broadcast a batch of 1 to one of 0.
+  if (isStatic(z.shape) && z.shape.includes(0) && inputs.every(({ shape }) => isStatic(shape))) {
+    return onnx.fill(z.shape, 0, z.dtype);
+  }
   if (isFloat(z.dtype) && z.shape?.length === 2 && transposed.includes(true)) {
     return onnx.node('Gemm', inputs, { transA: Number(transposed[0]), transB: Number(transposed[1]) }, z);
   }

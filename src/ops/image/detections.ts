@@ -1,4 +1,5 @@
 import { attr } from '../../graph/attrs.js';
+import { finiteRange } from '../../graph/dtype.js';
 import { invalid } from '../../graph/errors.js';
 import { defineOp, noGradient } from '../../graph/op.js';
 import { isKnown, mayEqual, mergeDims, unknownDims } from '../../graph/shape.js';
@@ -8,7 +9,7 @@ import { clamp } from './images.js';
 
 const COUNT = { type: 'int32', rank: 0, constant: true };
 const THRESHOLD = { type: 'float32', rank: 0 };
-const NONE = Number.NEGATIVE_INFINITY;
+const [NONE] = finiteRange('float32');
 
 /** Suppresses within each class of each image, then keeps the best detections of each image, padded with zeros. */
 export const CombinedNonMaxSuppression = defineOp({

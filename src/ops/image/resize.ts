@@ -39,7 +39,7 @@ interface Stretch extends Alignment {
 function stretchesOf(b: Builder, from: readonly Extent[], to: readonly Extent[], alignment: Alignment): Stretch[] {
   const { sizes } = b;
   return from.map((size, i) => {
-    const end = alignment.align_corners ? sizes.min(sizes.sub(to[i], 1), 1) : 0;
+    const end = alignment.align_corners ? sizes.min(sizes.sub(sizes.min(size, to[i]), 1), 1) : 0;
     const step = b.div(real(b, sizes.sub(size, end)), real(b, sizes.sub(to[i], end)));
     return { ...alignment, from: size, to: to[i], step };
   });
@@ -153,6 +153,7 @@ const resizingGradient = (tapsOf: TapsOf) => ({
   inputs: { grads: { type: 'float32', rank: 4 }, original_image: IMAGES },
   outputs: { output: 'T' },
   attrs: { T: attr.type(FLOATS), ...alignmentAttrs },
+  sized: true,
   infer: ([, images]: readonly Operand[]): Inferred[] => [{ shape: images.shape ?? unknownDims(4) }],
   expand: (b: Builder, [dy, images]: readonly Operand[], alignment: Alignment): Operand =>
     b.cast(unresize(b, dy, spatialSizes(b, images), alignment, tapsOf), images.dtype),

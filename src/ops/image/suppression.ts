@@ -40,9 +40,9 @@ function chooseGreedily(
     test: (b, [left]) => b.reduce('Any', b.greater(left, GONE)),
     body(b, [left]) {
       // Decay raises a negative score, which does not move it up the queue.
-      const index = b.op('ArgMax', [b.minimum(left, b.select(b.greater(left, GONE), scores, GONE)), 0], {
-        output_type: 'int32',
-      });
+      const queue = b.minimum(left, b.select(b.greater(left, GONE), scores, GONE));
+      // ArgMax refuses an empty list, even in a loop that is never entered.
+      const index = b.op('ArgMax', [b.concat([queue, [GONE]], 0), 0], { output_type: 'int32' });
       return [
         b.select(b.equal(positions, index), GONE, above(b, suppress(b, left, index))),
         index,

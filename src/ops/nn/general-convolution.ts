@@ -4,6 +4,7 @@ import { FLOATS } from '../../graph/dtype.js';
 import { defineOp, type Rules } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
 import type { Extent } from '../../graph/sizes.js';
+import { hasSizes } from '../arrays/extents.js';
 import { Convolver, Role } from './convolver.js';
 import { dimsIn, Layout } from './layout.js';
 import { overlapAdd, patchesOf, stopsOf, tapCount } from './patches.js';
@@ -104,10 +105,7 @@ class Product {
 
 /** A gradient, once it is sure to have the sizes of the output that it belongs to. */
 export function checkSizes(b: Builder, gradient: Operand, expected: readonly Extent[]): Operand {
-  const actual = b.sizes.of(gradient);
-  const isKnown = [...actual, ...expected].every((size) => typeof size === 'number');
-  const holds = isKnown ? actual.every((size, i) => size === expected[i]) : b.equal(b.shapeOf(gradient), expected);
-  return b.check(gradient, holds, 'the gradient does not have the shape of the output');
+  return b.check(gradient, hasSizes(b, gradient, expected), 'the gradient does not have the shape of the output');
 }
 
 export const Convolution = defineOp({

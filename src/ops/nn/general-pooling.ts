@@ -3,7 +3,7 @@ import type { Builder } from '../../graph/builder.js';
 import { FLOATS, finiteRange, isFloat, REALS } from '../../graph/dtype.js';
 import { type BatchedApplication, defineOp, type Inferred } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
-import { mergeShapes, type Shape } from '../../graph/shape.js';
+import type { Shape } from '../../graph/shape.js';
 import type { Extent } from '../../graph/sizes.js';
 import { examplesOf } from '../arrays/examples.js';
 import { checkSizes } from './general-convolution.js';
@@ -15,8 +15,7 @@ import { inferStops, type Sliding, type Sweep, slidingAttrs, sweepsOf } from './
 
 export type Pooling = Sliding & { readonly window: readonly number[] };
 
-const poolingAttrs = { ...slidingAttrs, window: attr.ints() };
-const NOWHERE = 2 ** 31 - 1;
+export const poolingAttrs = { ...slidingAttrs, window: attr.ints() };
 
 export const poolSweeps = (b: Builder, pooling: Pooling, sizes: readonly Extent[]): Sweep[] =>
   sweepsOf(b, pooling, sizes.slice(2), pooling.window);
@@ -36,7 +35,7 @@ export function batchImages(b: Builder, application: BatchedApplication): Operan
   return asOneBatch(b, examples, (batches) => b.op(application.op, batches, application.attrs));
 }
 
-const pool = {
+export const pool = {
   inputs: { input: 'T' },
   outputs: { output: 'T' },
   internal: true,
@@ -60,56 +59,6 @@ export const WindowMax = defineOp({
     return b.reduce('Max', patchesOf(b, finiteFromBelow(b, x), sweeps, finiteRange(x.dtype)[0]), [2]);
   },
   vjp: (b, { inputs: [x], outputs: [y], attrs }, [dy]) => [() => b.op('WindowMaxGrad', [x, y, dy], attrs)],
-});
-
-/** Where each window has its first maximum, as an index into the flattened plane. A NaN wins only if it comes first. */
-export const WindowArgmax = defineOp({
-  name: 'WindowArgmax',
-  ...pool,
-  outputs: { output: 'int32' },
-  attrs: { T: attr.type(REALS), ...poolingAttrs },
-  expand(b, [x], pooling) {
-    const sizes = b.sizes.of(x);
-    const sweeps = poolSweeps(b, pooling, sizes);
-    const plane = b.reshape(b.range(0, b.sizes.product(sizes.slice(2))), [1, 1, ...sizes.slice(2)]);
-    const places = patchesOf(b, plane, sweeps, NOWHERE);
-    const least = isFloat(x.dtype) ? Number.NEGATIVE_INFINITY : finiteRange(x.dtype)[0];
-    const values = patchesOf(b, x, sweeps, least);
-    const isNumber = b.equal(values, values);
-    const isMaximum = b.equal(values, b.reduce('Max', b.select(isNumber, values, least), [2], true));
-    const isFirstNan = b.and(b.not(isNumber), b.equal(places, b.reduce('Min', places, [2], true)));
-    return b.reduce('Min', b.select(b.or(isMaximum, isFirstNan), places, NOWHERE), [2]);
-  },
-});
-
-/** `WindowArgmax` as indices into the whole of `x`, flattened. */
-function flatArgmax(b: Builder, x: Operand, pooling: Pooling): Operand {
-  const [batch, channels, ...spatial] = b.sizes.of(x);
-  const starts = b.mul(b.range(0, b.sizes.mul(batch, channels)), b.sizes.product(spatial));
-  return b.add(b.op(WindowArgmax, [x], pooling), b.reshape(starts, [batch, channels, ...spatial.map(() => 1)]));
-}
-
-/** For each window, the element of `values` that lies where `x` has its maximum. */
-export function pickAtMaxima(b: Builder, x: Operand, values: Operand, pooling: Pooling): Operand {
-  return b.gather(b.reshape(checkSizes(b, values, b.sizes.of(x)), [-1]), flatArgmax(b, x, pooling));
-}
-
-export const WindowMaxGrad = defineOp({
-  name: 'WindowMaxGrad',
-  ...pool,
-  inputs: { input: 'T', maxima: 'T', grad: 'T' },
-  attrs: { T: attr.type(REALS), ...poolingAttrs },
-  infer([x, y, dy], pooling) {
-    mergeShapes(pooledShape(x.shape, pooling), mergeShapes(y.shape, dy.shape));
-    return [{ shape: x.shape }];
-  },
-  expand(b, [x, , dy], pooling) {
-    const sizes = b.sizes.of(x);
-    const places = flatArgmax(b, x, pooling);
-    const checked = checkSizes(b, dy, b.sizes.of(places));
-    return b.reshape(b.op('UnsortedSegmentSum', [checked, places, b.sizes.product(sizes)]), sizes);
-  },
-  vjp: (b, { inputs: [x], attrs }, [ddx]) => [undefined, undefined, () => pickAtMaxima(b, x, ddx, attrs)],
 });
 
 /** How many of the window's taps are in the image, and not in its padding, at each stop. */

@@ -13,8 +13,9 @@ export {
   DepthwiseConv2dNativeBackpropInput,
 } from './convolution.js';
 export { Convolution, ConvolutionFilterGrad, ConvolutionInputGrad } from './general-convolution.js';
-export { WindowArgmax, WindowMax, WindowMaxGrad, WindowMean } from './general-pooling.js';
+export { WindowMax, WindowMean } from './general-pooling.js';
 export { Attention, Gelu, LayerNorm } from './layers.js';
+export { WindowArgmax, WindowMaxGrad } from './maxima.js';
 export * from './neighbourhoods.js';
 export * from './normalization.js';
 export * from './pooling.js';

@@ -64,7 +64,7 @@ export function overlapAdd(b: Builder, patches: Operand, sweeps: readonly Sweep[
 const planeSize = (b: Builder, sweeps: readonly Sweep[]): Extent => b.sizes.product(sweeps.map(({ padded }) => padded));
 
 /** How far each tap of a window of known size is from its corner. */
-function offsetsOf(sweeps: readonly Sweep[]): number[][] {
+export function offsetsOf(sweeps: readonly Sweep[]): number[][] {
   return sweeps.reduce<number[][]>(
     (outer, { taps, dilation }) =>
       outer.flatMap((offsets) => axesBetween(0, taps as number).map((tap) => [...offsets, tap * dilation])),

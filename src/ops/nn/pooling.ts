@@ -7,8 +7,9 @@ import type { Operand } from '../../graph/operand.js';
 import { mergeShapes, type Shape } from '../../graph/shape.js';
 import { sizesIn } from './convolution.js';
 import { checkSizes, SIZES } from './general-convolution.js';
-import { batchImages, type Pooling, pickAtMaxima, pooledShape, poolSweeps, spreadMean } from './general-pooling.js';
+import { batchImages, type Pooling, pooledShape, poolSweeps, spreadMean } from './general-pooling.js';
 import { asOneBatch, dimsIn, Layout, type WindowAttrs } from './layout.js';
+import { pickAtMaxima } from './maxima.js';
 import { overlapAdd, patchesOf } from './patches.js';
 
 type PoolAttrs = WindowAttrs & { readonly ksize: readonly number[]; readonly data_format?: string };

@@ -1,6 +1,10 @@
 import { type DType, finiteRange } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
+import { isStatic } from '../../../graph/shape.js';
+import { checkSizes } from '../../../ops/nn/general-convolution.js';
 import { finiteFromBelow, poolSweeps } from '../../../ops/nn/general-pooling.js';
+import { flatArgmax, planeStarts } from '../../../ops/nn/maxima.js';
+import type { Sweep } from '../../../ops/nn/window.js';
 import type { Lowerings } from '../row.js';
 import { hasEmpty, knownPads, padsItself, slidingOver } from './window.js';
 
@@ -17,34 +21,50 @@ const EXACT_FLOAT: Partial<Record<DType, DType>> = {
   uint32: 'float64',
 };
 
+/** Whether a kernel can pool `x` with no padding added beforehand, which it would take for a part of the image. */
+const hasKernel = (x: Operand, sweeps: readonly Sweep[]): boolean =>
+  !hasEmpty([x]) && (knownPads(sweeps) !== undefined || padsItself(sweeps));
+
 export const pooling = {
   WindowMax(onnx, [x], attrs, [output]) {
     const dtype = EXACT_FLOAT[x.dtype];
     if (!dtype || hasEmpty([x])) return undefined;
-    // The float32 kernel already treats NaN and -Infinity as TensorFlow does.
+    // A float32 window with a NaN may give any of its elements. Masking them first would take a
+    // convolution stack out of ONNX Runtime's blocked layout.
     const values = onnx.convert(x.dtype === 'float32' ? x : finiteFromBelow(onnx, x), dtype);
     const sweeps = poolSweeps(onnx, attrs, onnx.sizes.of(x));
     const [image, sliding] = slidingOver(onnx, values, sweeps, finiteRange(dtype)[0]);
     return onnx.convert(onnx.node('MaxPool', [image], sliding, { shape: output.shape }), x.dtype);
   },
 
+  // WebGPU's kernel gives no indices.
   WindowArgmax(onnx, [x], attrs, [{ shape }]) {
-    const sizes = onnx.sizes.of(x);
-    const sweeps = poolSweeps(onnx, attrs, sizes);
-    if (!EXACT_FLOAT[x.dtype] || hasEmpty([x]) || !(knownPads(sweeps) || padsItself(sweeps))) return undefined;
-    // WebGPU's kernel fails if it is asked for indices. It has none for float64, so this node runs on the CPU.
-    const [image, sliding] = slidingOver(onnx, onnx.convert(x, 'float64'), sweeps);
+    const dtype = EXACT_FLOAT[x.dtype];
+    const sweeps = poolSweeps(onnx, attrs, onnx.sizes.of(x));
+    if (!dtype || onnx.usesShaders || !hasKernel(x, sweeps)) return undefined;
+    const [image, sliding] = slidingOver(onnx, onnx.convert(x, dtype), sweeps);
     const [, indices] = onnx.nodeWithOutputs('MaxPool', [image], sliding, [
-      { dtype: 'float64', shape },
+      { dtype, shape },
       { dtype: 'int64', shape },
     ]);
-    const plane: Operand = onnx.int64(onnx.sizes.product(sizes.slice(2)));
-    return onnx.convert(onnx.node('Mod', [indices, plane], {}, { shape }), 'int32');
+    return onnx.sub(onnx.convert(indices, 'int32'), planeStarts(onnx, x));
+  },
+
+  // Where the windows tile the image nothing is added up, and MaxUnpool is three times as fast as a scatter.
+  WindowMaxGrad(onnx, [x, y, dy], attrs, [output]) {
+    const { window, strides, pads } = attrs;
+    const spatial = x.dims.slice(2);
+    const isTiled =
+      isStatic(spatial) && window.every((taps, axis) => taps === strides[axis] && spatial[axis] % taps === 0);
+    if (x.dtype !== 'float32' || onnx.usesShaders || !isTiled || pads.some(Boolean) || hasEmpty([x])) return undefined;
+    const places = flatArgmax(onnx, x, attrs, y);
+    const inputs = [checkSizes(onnx, dy, onnx.sizes.of(places)), onnx.int64(places)];
+    return onnx.node('MaxUnpool', inputs, { kernel_shape: window, strides }, output);
   },
 
   WindowMean(onnx, [x], attrs, [output]) {
     const sweeps = poolSweeps(onnx, attrs, onnx.sizes.of(x));
-    if (x.dtype === 'float64' || hasEmpty([x]) || !(knownPads(sweeps) || padsItself(sweeps))) return undefined;
+    if (x.dtype === 'float64' || !hasKernel(x, sweeps)) return undefined;
     const [image, sliding] = slidingOver(onnx, x, sweeps);
     return onnx.node('AveragePool', [image], sliding, output);
   },
