@@ -42,8 +42,8 @@ function pool(caller: string, op: string, images: Tensor, options: PoolOptions):
 }
 
 /**
- * The largest element in each window of `[batch, ...spatial, channels]`, with one to three spatial axes. NaN is passed
- * over. Of equal maxima the first gets the gradient; in three dimensions all do, as in TensorFlow.
+ * The largest element in each window of `[batch, ...spatial, channels]`, with one to three spatial axes.
+ * Of equal maxima the first gets the gradient; in three dimensions all do, as in TensorFlow.
  * @example maxPool(images, { window: 2 }); // half as high and as wide
  */
 export function maxPool(x: Tensor, options: PoolOptions): Tensor {
