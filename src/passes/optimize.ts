@@ -73,6 +73,7 @@ export function runPasses(
   for (let turn = 0, idle = 0; idle < cycle.length && turn < MOST_ROUNDS * cycle.length; turn++) {
     idle = changes(cycle[turn % cycle.length], turn >= cycle.length) ? 0 : idle + 1;
   }
-  for (const pass of passes) if (!pass.settles) changes(pass, false);
+  for (const pass of passes) if (!pass.settles && !pass.isLast) changes(pass, false);
+  for (const pass of passes) if (pass.isLast && context.device) changes(pass, false);
   return current;
 }

@@ -11,7 +11,7 @@ export interface PassContext {
   /** Throws for an op that fails, and for every op where ONNX Runtime is missing. */
   readonly evaluate?: Evaluator;
   /** Where the graph will run, if it is being compiled. */
-  readonly device?: { readonly name: string };
+  readonly device?: { readonly name: string; readonly kind: string };
 }
 
 /** Graph in, graph out: the same inputs, the same outputs, the same results. */
@@ -19,5 +19,7 @@ export interface Pass {
   readonly name: string;
   /** It returns the graph that it was given when it has nothing to do, so it can be repeated until then. */
   readonly settles?: boolean;
+  /** It makes nodes that only the runtime understands, so it comes after the passes of plugins. */
+  readonly isLast?: boolean;
   run(graph: Graph, context: PassContext): Graph;
 }

@@ -13,7 +13,7 @@ import type { Device } from './devices.js';
 import { isShapeLike, place, snapshot } from './memory.js';
 import { instantiate, type Plan, type Program } from './program.js';
 import type { SessionOptions } from './session.js';
-import { planSession } from './session-plan.js';
+import { planGraph } from './steps.js';
 import { workerPool } from './workers/pool.js';
 import { type Job, unloadFromWorkers, type WorkerThread } from './workers/thread.js';
 
@@ -184,7 +184,7 @@ export class Executable {
 
   #compile(graph: Graph): Compilation {
     const options = this.#options;
-    const plan = () => planSession(runPasses(graph, options.passes, options), options.ops, options.device);
+    const plan = () => planGraph(runPasses(graph, options.passes, options), options.ops, options.device);
     return new Compilation(timed(compileSeconds.cell(options.device.name, 'plan'), plan), options);
   }
 }

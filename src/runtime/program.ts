@@ -1,4 +1,6 @@
 import type { Literal } from '../graph/literal.js';
+import { type StreamPlan, StreamProgram, type UnrolledPlan, UnrolledProgram } from './kernels/program.js';
+import { type SequencePlan, SequenceProgram } from './sequence.js';
 import type { SessionOptions } from './session.js';
 import { type SessionPlan, SessionProgram } from './session-program.js';
 
@@ -6,7 +8,7 @@ import { type SessionPlan, SessionProgram } from './session-program.js';
  * A compiled graph as plain data, which can be sent to a worker. Each kind of step has a plan, and a program that
  * `instantiate` makes of it. Nothing on this side imports an op, so that a worker starts quickly.
  */
-export type Plan = SessionPlan;
+export type Plan = SessionPlan | SequencePlan | StreamPlan | UnrolledPlan;
 
 /** A plan that is ready to run on this thread, on inputs that fit its graph's parameters. */
 export interface Program {
@@ -24,5 +26,11 @@ export function instantiate(plan: Plan, options: ProgramOptions): Program {
   switch (plan.kind) {
     case 'session':
       return new SessionProgram(plan, options);
+    case 'sequence':
+      return new SequenceProgram(plan, (step) => instantiate(step, options));
+    case 'stream':
+      return new StreamProgram(plan, options);
+    case 'unrolled':
+      return new UnrolledProgram(plan);
   }
 }

@@ -4,6 +4,7 @@ import type { FileSystems } from '../io/filesystems.js';
 import { builtinOps } from '../ops/table.js';
 import { builtinPasses } from '../passes/optimize.js';
 import type { Pass } from '../passes/pass.js';
+import { fuseKernels } from '../runtime/kernels/fuse.js';
 import type { CustomDevice } from './devices.js';
 
 /** All that can be extended. It is immutable, so caches key on its identity. */
@@ -17,7 +18,7 @@ export interface Environment {
 
 export const builtinEnvironment: Environment = {
   ops: builtinOps,
-  passes: builtinPasses,
+  passes: [...builtinPasses, fuseKernels],
   devices: [],
   filesystems: builtinFileSystems,
 };

@@ -1,0 +1,151 @@
+export const Type = { I32: 0x7f, F64: 0x7c, V128: 0x7b } as const;
+export type ValueType = (typeof Type)[keyof typeof Type];
+
+const LOCAL_GET = 0x20;
+const LOCAL_SET = 0x21;
+const [BLOCK, LOOP, IF, ELSE, END, BRANCH, BRANCH_IF, NO_RESULT] = [0x02, 0x03, 0x04, 0x05, 0x0b, 0x0c, 0x0d, 0x40];
+export const I32 = { CONST: 0x41, IS_ZERO: 0x45, LESS: 0x48, ADD: 0x6a, SUB: 0x6b, MUL: 0x6c } as const;
+
+/** The result of one instruction, or a variable. */
+export class Register {
+  readers = 0;
+  /** It is read inside a loop that it was made outside of, so its last reader in the text is not its last in time. */
+  isPinned = false;
+  local = -1;
+
+  constructor(
+    readonly type: ValueType,
+    readonly loop: number,
+  ) {}
+}
+
+interface Instruction {
+  readonly bytes: readonly number[];
+  readonly args: readonly Register[];
+  readonly result?: Register;
+}
+
+/** LEB128, for numbers that are not negative. A signed one may need a further byte to keep its sign bit clear. */
+export function leb(value: number, isSigned = false): number[] {
+  return value < (isSigned ? 0x40 : 0x80) ? [value] : [(value & 0x7f) | 0x80, ...leb(value >>> 7, isSigned)];
+}
+
+/** The body of a WebAssembly function of one i32, written as single assignments. Locals are shared out at the end. */
+export class Code {
+  readonly parameter = Object.assign(new Register(Type.I32, 0), { isPinned: true, local: 0 });
+  /** What the slow instructions cost beyond one each. */
+  surcharge = 0;
+  readonly #prologue: Instruction[] = [];
+  readonly #instructions: Instruction[] = [];
+  readonly #constants = new Map<string, Register>();
+  #loop = 0;
+  #loopCount = 0;
+
+  /** Roughly how many instructions' time it takes to run each instruction once. */
+  get cost(): number {
+    return this.#instructions.length + this.surcharge;
+  }
+
+  /** An instruction with no effect, which is dropped if nothing reads it. */
+  compute(type: ValueType, bytes: readonly number[], ...args: Register[]): Register {
+    const result = new Register(type, this.#loop);
+    this.#append({ bytes, args, result });
+    return result;
+  }
+
+  perform(bytes: readonly number[], ...args: Register[]): void {
+    this.#append({ bytes, args });
+  }
+
+  /** A value that is made once, at the top of the function. */
+  constant(type: ValueType, key: string, bytes: () => readonly number[]): Register {
+    let result = this.#constants.get(key);
+    if (!result) {
+      result = new Register(type, 0);
+      this.#prologue.push({ bytes: bytes(), args: [], result });
+      this.#constants.set(key, result);
+    }
+    return result;
+  }
+
+  int(value: number): Register {
+    return this.constant(Type.I32, String(value), () => [I32.CONST, ...leb(value, true)]);
+  }
+
+  variable(type: ValueType): Register {
+    return Object.assign(new Register(type, this.#loop), { isPinned: true });
+  }
+
+  assign(variable: Register, value: Register): void {
+    this.#append({ bytes: [], args: [value], result: variable });
+  }
+
+  /** What a variable holds now, whatever is assigned to it later. */
+  read(variable: Register): Register {
+    return this.compute(variable.type, [], variable);
+  }
+
+  /** Repeats `body`, which calls `goOnIf` to end the loop unless an i32 is true. */
+  repeat(body: (goOnIf: (condition: Register) => void) => void): void {
+    const outer = this.#loop;
+    this.#loop = ++this.#loopCount;
+    this.perform([BLOCK, NO_RESULT, LOOP, NO_RESULT]);
+    body((condition) => this.perform([I32.IS_ZERO, BRANCH_IF, 1], condition));
+    this.perform([BRANCH, 0, END, END]);
+    this.#loop = outer;
+  }
+
+  /** Runs `body` for each `step`th integer from 0 up to `end`. */
+  count(end: Register, step: number, body: (index: Register, goOnIf: (condition: Register) => void) => void): void {
+    const index = this.variable(Type.I32);
+    this.assign(index, this.int(0));
+    this.repeat((goOnIf) => {
+      goOnIf(this.compute(Type.I32, [I32.LESS], index, end));
+      body(index, goOnIf);
+      this.assign(index, this.compute(Type.I32, [I32.ADD], index, this.int(step)));
+    });
+  }
+
+  choose(condition: Register, onTrue: () => void, onFalse: () => void): void {
+    this.perform([IF, NO_RESULT], condition);
+    onTrue();
+    this.perform([ELSE]);
+    onFalse();
+    this.perform([END]);
+  }
+
+  /** The function's entry in a module's code section, without its length. */
+  finish(): number[] {
+    const locals: ValueType[] = [];
+    const spare: Record<number, number[]> = { [Type.I32]: [], [Type.F64]: [], [Type.V128]: [] };
+    const text: number[] = [];
+    for (const { bytes, args, result } of this.#live()) {
+      for (const arg of args) {
+        text.push(LOCAL_GET, ...leb(arg.local));
+        if (--arg.readers === 0 && !arg.isPinned) spare[arg.type].push(arg.local);
+      }
+      for (const byte of bytes) text.push(byte);
+      if (!result) continue;
+      // A variable in a loop is written again after the text that frees a local, so it never takes a used one.
+      if (result.local < 0)
+        result.local = (result.isPinned ? undefined : spare[result.type].pop()) ?? locals.push(result.type);
+      text.push(LOCAL_SET, ...leb(result.local));
+    }
+    return [...leb(locals.length), ...locals.flatMap((type) => [1, type])].concat(text, END);
+  }
+
+  #append(instruction: Instruction): void {
+    for (const arg of instruction.args) arg.isPinned ||= arg.loop !== this.#loop;
+    this.#instructions.push(instruction);
+  }
+
+  #live(): Instruction[] {
+    const isNeeded = ({ bytes, args, result }: Instruction): boolean => {
+      const isAssignment = bytes.length === 0 && result?.isPinned;
+      if (result?.readers === 0 && !isAssignment) return false;
+      for (const arg of args) arg.readers++;
+      return true;
+    };
+    return [...this.#prologue, ...this.#instructions].reverse().filter(isNeeded).reverse();
+  }
+}
