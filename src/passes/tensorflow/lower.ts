@@ -27,12 +27,20 @@ export function lowerToTensorFlow(graph: Graph, ops: OpTable, options: LoweringO
 
 const isForeign = (op: Op): boolean => op.internal === true && op.name !== Check.name;
 
+/** TensorFlow's scatter kernels take a vector of indices for many of them, though it is one to its shape inference. */
+function loneIndexAt(op: Op, inputs: readonly Operand[]): number | undefined {
+  const position = op.name === 'ScatterNd' ? 0 : op.name.startsWith('TensorScatter') ? 1 : undefined;
+  return position !== undefined && inputs[position].shape?.length === 1 ? position : undefined;
+}
+
+const isRewritten = ({ definition, inputs }: Node): boolean =>
+  isForeign(definition) || loneIndexAt(definition, inputs) !== undefined;
+
 const verdicts = new WeakMap<Graph, boolean>();
 
 function needsLowering(graph: Graph): boolean {
   const needs =
-    verdicts.get(graph) ??
-    graph.nodes.some(({ definition, attrs }) => isForeign(definition) || subgraphsOf(attrs).some(needsLowering));
+    verdicts.get(graph) ?? graph.nodes.some((node) => isRewritten(node) || subgraphsOf(node.attrs).some(needsLowering));
   verdicts.set(graph, needs);
   return needs;
 }
@@ -79,6 +87,15 @@ export class TensorFlowBuilder extends GraphBuilder {
   }
 
   protected override emit(op: Op, inputs: readonly Operand[], attrs: Attrs, original?: Node): readonly Operand[] {
+    const index = loneIndexAt(op, inputs);
+    if (index !== undefined) {
+      // The updates follow the indices.
+      return this.execute(
+        op,
+        inputs.map((x, i) => (i === index || i === index + 1 ? this.expandDims(x, 0) : x)),
+        attrs,
+      );
+    }
     if (!isForeign(op)) {
       const lowered = mapSubgraphs(attrs, (graph) => this.#lowerSubgraph(graph, inputs));
       return super.emit(op, inputs, lowered, original);
