@@ -1,8 +1,10 @@
 import { attr } from '../../graph/attrs.js';
-import type { Shape } from '../../graph/shape.js';
+import { isComputable } from '../../graph/dtype.js';
+import { isKnown, type Shape } from '../../graph/shape.js';
 import { blankLength } from '../../ops/control/lists.js';
 import type { NodeDef } from '../generated/graph_pb.js';
 import { textsOf } from '../tensors.js';
+import { truthOf } from './control.js';
 import type { Converter, Converters } from './converter.js';
 import { fusedConverters } from './fused.js';
 import type { Source } from './source.js';
@@ -65,9 +67,36 @@ const placeholder: Converter = {
     }),
 };
 
+/** Ops that TensorFlow has renamed. */
+const FORMER_NAMES = {
+  BatchCholesky: 'Cholesky',
+  BatchMatrixBandPart: 'MatrixBandPart',
+  BatchMatrixDeterminant: 'MatrixDeterminant',
+  BatchMatrixDiag: 'MatrixDiag',
+  BatchMatrixDiagPart: 'MatrixDiagPart',
+  BatchMatrixInverse: 'MatrixInverse',
+  BatchMatrixSetDiag: 'MatrixSetDiag',
+  BatchMatrixSolve: 'MatrixSolve',
+  BatchMatrixTriangularSolve: 'MatrixTriangularSolve',
+  HostConst: 'Const',
+};
+
+const renamed = (name: string): Converter => ({
+  convert({ b, source, node }, inputs) {
+    const op = b.lookUp(name);
+    const stated = Object.keys(node.attr).filter((key) => Object.hasOwn(op.attrs, key));
+    return b.execute(
+      op,
+      inputs,
+      Object.fromEntries(stated.map((key) => [key, source.readAttr(node, key, op.attrs[key])])),
+    );
+  },
+});
+
 export const converters: Converters = {
   ...fusedConverters,
   ...flow,
+  ...Object.fromEntries(Object.entries(FORMER_NAMES).map(([former, op]) => [former, renamed(op)])),
   Identity: identity,
   Placeholder: placeholder,
   PlaceholderV2: placeholder,
@@ -87,6 +116,19 @@ export const converters: Converters = {
   },
   PlaceholderWithDefault: identity,
   RefIdentity: identity,
+  DebugIdentity: identity,
+  Print: { convert: (site, [x]) => x && identity.convert(site, [x]) },
+  PrintV2: { arity: 1, convert: () => [] },
+  ToBool: { arity: 1, convert: ({ b }, [x]) => (isComputable(x.dtype) ? [truthOf(b, x)] : undefined) },
+  // What a branch gives for a result that only the other branch has, and that is never used.
+  FakeParam: {
+    arity: 0,
+    convert({ b, attr: read }) {
+      const [dtype, shape] = [read('dtype', attr.type()), read('shape', attr.shape(null))];
+      return isComputable(dtype) ? [b.fill(shape?.map((dim) => (isKnown(dim) ? dim : 0)) ?? [], 0, dtype)] : undefined;
+    },
+  },
+  VarIsInitializedOp: readingVariable(1, ({ b }) => [b.scalar(true, 'bool')]),
   ReadVariableOp: readingVariable(1, identity.convert),
   ResourceGather: readingVariable(2, (site, [variable, indices]) => {
     const batch = site.attr('batch_dims', attr.int(0));

@@ -10,6 +10,7 @@ import { HiddenKey } from '../../ops/control/hidden-key.js';
 import { Loop, type LoopAttrs } from '../../ops/control/loop.js';
 import { Check } from '../../ops/core.js';
 import { lowerLoop } from './loops.js';
+import { adapterFor } from './operands.js';
 import { RandomUniformInt } from './ops.js';
 
 export interface LoweringOptions {
@@ -27,14 +28,8 @@ export function lowerToTensorFlow(graph: Graph, ops: OpTable, options: LoweringO
 
 const isForeign = (op: Op): boolean => op.internal === true && op.name !== Check.name;
 
-/** TensorFlow's scatter kernels take a vector of indices for many of them, though it is one to its shape inference. */
-function loneIndexAt(op: Op, inputs: readonly Operand[]): number | undefined {
-  const position = op.name === 'ScatterNd' ? 0 : op.name.startsWith('TensorScatter') ? 1 : undefined;
-  return position !== undefined && inputs[position].shape?.length === 1 ? position : undefined;
-}
-
 const isRewritten = ({ definition, inputs }: Node): boolean =>
-  isForeign(definition) || loneIndexAt(definition, inputs) !== undefined;
+  isForeign(definition) || adapterFor(definition, inputs) !== undefined;
 
 const verdicts = new WeakMap<Graph, boolean>();
 
@@ -87,18 +82,9 @@ export class TensorFlowBuilder extends GraphBuilder {
   }
 
   protected override emit(op: Op, inputs: readonly Operand[], attrs: Attrs, original?: Node): readonly Operand[] {
-    const index = loneIndexAt(op, inputs);
-    if (index !== undefined) {
-      // The updates follow the indices.
-      return this.execute(
-        op,
-        inputs.map((x, i) => (i === index || i === index + 1 ? this.expandDims(x, 0) : x)),
-        attrs,
-      );
-    }
     if (!isForeign(op)) {
       const lowered = mapSubgraphs(attrs, (graph) => this.#lowerSubgraph(graph, inputs));
-      return super.emit(op, inputs, lowered, original);
+      return super.emit(op, adapterFor(op, inputs)?.(this) ?? inputs, lowered, original);
     }
     try {
       return this.#replace(op, inputs, attrs);

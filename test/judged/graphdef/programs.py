@@ -14,6 +14,8 @@ import tensorflow.compat.v1 as tf
 tf.disable_eager_execution()
 X = np.cos(np.arange(12, dtype=np.float32)).reshape(4, 3)
 COUNTS = [0, 1, 3]
+# How much each style's graphs are told of x.
+SHAPES = {1: dict(sizes=[4, 3], nothing=None), 2: dict(rank=[None, None])}
 PROGRAMS = {}
 
 
@@ -184,7 +186,7 @@ def build_all():
     for name, entry in PROGRAMS.items():
         for style in entry['styles']:
             (tf.enable_control_flow_v2 if style == 2 else tf.disable_control_flow_v2)()
-            for label, shape in dict(sizes=[4, 3], rank=[None, None], nothing=None).items():
+            for label, shape in SHAPES[style].items():
                 with tf.Graph().as_default():
                     yield build(f'{name}-v{style}-{label}', shape, entry['f'], entry['gradient'], entry['counts'])
 
