@@ -35,8 +35,20 @@ function write(b: Builder, list: Operand, indices: Operand, items: Operand, grow
   return b.op(ListWrite, [readyFor(b, list, itemShape), indices, items], { grows });
 }
 
+/** The list that each length was read from, by which `list.write(list.size(), x)` is known for a push. */
+const measured = new WeakMap<Operand, Operand>();
+
+function measure(b: Builder, list: Operand): Operand {
+  const length = int32(b, lengthOf(b, list));
+  measured.set(length, list);
+  return length;
+}
+
+const push = (b: Builder, list: Operand, item: Operand): Operand =>
+  b.op(ListPush, [readyFor(b, list, item.shape), item]);
+
 const writeOne = (b: Builder, list: Operand, index: Operand, item: Operand, grows: boolean): Operand =>
-  write(b, list, b.reshape(index, []), item, grows);
+  grows && measured.get(index) === list ? push(b, list, item) : write(b, list, b.reshape(index, []), item, grows);
 
 const firstRows = (b: Builder, list: Operand, count: Extent): Operand => b.gather(list, b.range(0, count));
 
@@ -94,7 +106,7 @@ const tensorLists: Converters = {
     write(b, reserve(site, b.maximum(length, 0), itemShape), indices, items, true),
   ]),
   TensorListScatterIntoExistingList: listOp(3, (b, [list, items, indices]) => [write(b, list, indices, items, true)]),
-  TensorListPushBack: listOp(2, (b, [list, item]) => [b.op(ListPush, [readyFor(b, list, item.shape), item])]),
+  TensorListPushBack: listOp(2, (b, [list, item]) => [push(b, list, item)]),
   TensorListPopBack: listOp(
     2,
     (b, [list, itemShape]) => {
@@ -108,7 +120,7 @@ const tensorLists: Converters = {
     const blank = blankList(b, length, { dtype: list.dtype, shape: null });
     return [write(b, blank, b.range(0, kept), firstRows(b, list, kept), false)];
   }),
-  TensorListLength: listOp(1, (b, [list]) => [int32(b, lengthOf(b, list))]),
+  TensorListLength: listOp(1, (b, [list]) => [measure(b, list)]),
   TensorListElementShape: listOp(1, (b, [list], site) => {
     const sizes = producedBy(list, BlankList)?.inputs[1] ?? sizesFrom(b, list, 1);
     return [b.cast(sizes, site.attr('shape_type', attr.type()))];
@@ -162,7 +174,7 @@ const tensorArrays: Converters = {
   TensorArrayScatterV3: arrayOp(4, (b, [handle, indices, items, list]) => [
     write(b, list, indices, items, growing.has(handle)),
   ]),
-  TensorArraySizeV3: arrayOp(2, (b, [handle, list]) => [int32(b, lengthOf(b, growing.has(handle) ? list : handle))]),
+  TensorArraySizeV3: arrayOp(2, (b, [handle, list]) => [measure(b, growing.has(handle) ? list : handle)]),
   TensorArrayConcatV3: arrayOp(2, (b, [, list]) => concat(b, list), ['value', 'lengths']),
   TensorArraySplitV3: arrayOp(4, (b, [, x, lengths]) => [split(b, x, lengths)]),
   TensorArrayCloseV3: arrayOp(1, () => []),

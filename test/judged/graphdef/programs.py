@@ -121,6 +121,12 @@ def growing_array(x, n):
     return repeat(n, lambda i, out: [out.write(i, x * x[i])], out)[0].concat()
 
 
+@program(counts=[1, 3])
+def appends(x, n):
+    out = tf.TensorArray(tf.float32, 0, dynamic_size=True)
+    return repeat(n, lambda i, out: [out.write(out.size(), x * x[i])], out)[0].stack()
+
+
 @program(gradient=False, counts=[1, 3])
 def filter_rows(x, n):
     def step(i, k, out):
