@@ -2,7 +2,7 @@ import { compile, Graph, load, type Spec, type Tensor, trace } from '../src/inde
 import { parseBindings, parseLimits, parseType } from './arguments.js';
 import { Failure, UsageError } from './failures.js';
 import { importFile, isModule, thrownBy } from './modules.js';
-import { counted, progress } from './terminal.js';
+import { counted, progress, warn } from './terminal.js';
 
 /** The options of every command that works on a graph. */
 export interface SourceOptions {
@@ -41,6 +41,7 @@ export async function open(path: string, options: SourceOptions, inputs: NamedIn
     if (signature || tags || limit)
       throw new UsageError(`--signature, --tag and --limit are for models, but ${path} is a module`);
     const graph = graphOf(path, await exported(path, fn), inputs);
+    if (graph.results.length === 0) throw new Failure(`the function in ${path} returns no tensors`);
     return { graph: outputs ? withOutputs(graph, outputs) : graph, signatures: [] };
   }
   if (fn) throw new UsageError(`--fn is for .ts and .js modules, but ${path} is a model`);
@@ -88,10 +89,15 @@ function traceWith(f: UserFunction, inputs: NamedInputs, declared: readonly Spec
       'give an --input for each, in order, or give the function a signature with trace()',
     );
   }
-  const call = (named: Named) =>
-    f.length === 1 && names.length > 1 ? f(named) : f(...names.map((name) => named[name]));
+  const takesFields = f.length === 1 && names.length > 1;
+  const call = (named: Named) => (takesFields ? f(named) : f(...names.map((name) => named[name])));
   const name = ['', 'default', '_default'].includes(f.name) ? 'main' : f.name;
-  return trace(call, { name }).concrete(Object.fromEntries(names.map((each, i) => [each, types[i]]))).graph;
+  try {
+    return trace(call, { name }).concrete(Object.fromEntries(names.map((each, i) => [each, types[i]]))).graph;
+  } catch (error) {
+    if (takesFields) warn(`the function has one parameter, so it was given { ${names.join(', ')} }`);
+    throw error;
+  }
 }
 
 function withTypes(graph: Graph, inputs: NamedInputs): Graph {
