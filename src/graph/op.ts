@@ -66,6 +66,8 @@ export interface Rules<A = Attrs> {
   readonly elementwise?: boolean;
   /** It runs better when its sizes are known, so an eager op is compiled for each shape that it is given. */
   readonly sized?: boolean;
+  /** Its expansion has sizes that depend on values, which a batch cannot share, so `vmap` runs the op in a loop. */
+  readonly ragged?: boolean;
   /** It checks or prints, so passes never merge or fold it. */
   readonly effect?: boolean;
   /** TensorFlow has no such op, so its formats write something else in its place. */

@@ -92,13 +92,14 @@ export class BatchingBuilder extends Builder {
     try {
       // Rules read the values of such operands, and there is no one value to read.
       const hasVaryingConstant = inputPorts(op, inputs.length).some(({ constant }, i) => constant && batched[i]);
-      const outputs = hasVaryingConstant
-        ? undefined
-        : (examples(
-            op.batch?.(parent, application) ?? (op.elementwise ? batchElementwise(parent, application) : undefined),
-          ) ??
-          this.#batchBlocks(op, inputs, attrs, types) ??
-          op.expand?.(this, inputs, attrs));
+      const outputs =
+        hasVaryingConstant || op.ragged
+          ? undefined
+          : (examples(
+              op.batch?.(parent, application) ?? (op.elementwise ? batchElementwise(parent, application) : undefined),
+            ) ??
+            this.#batchBlocks(op, inputs, attrs, types) ??
+            op.expand?.(this, inputs, attrs));
       if (outputs) return asList(outputs);
     } catch (error) {
       if (!(error instanceof NotStaticError)) throw error;

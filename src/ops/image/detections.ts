@@ -85,4 +85,5 @@ export const CombinedNonMaxSuppression = defineOp({
     ];
   },
   vjp: noGradient,
+  ragged: true,
 });

@@ -85,6 +85,7 @@ const selecting = {
   outputs: { selected_indices: 'int32' },
   infer: (inputs: readonly Operand[]): Inferred[] => [{ shape: [inferCount(inputs)] }],
   vjp: noGradient,
+  ragged: true,
 };
 
 const outright =
@@ -159,6 +160,7 @@ export const NonMaxSuppressionV4 = defineOp({
   expand: (b, inputs, attrs) =>
     withCount(b, [b.op(NonMaxSuppressionV3, inputs)], attrs.pad_to_max_output_size && inputs[2]),
   vjp: noGradient,
+  ragged: true,
 });
 
 /** Soft suppression: with a positive `sigma`, an overlap decays a score by a Gaussian, and removes nothing outright. */
@@ -191,4 +193,5 @@ export const NonMaxSuppressionV5 = defineOp({
     return withCount(b, [indices, b.gather(scores, indices)], length);
   },
   vjp: noGradient,
+  ragged: true,
 });

@@ -43,8 +43,13 @@ function sumBlocks(onnx: OnnxBuilder, x: Operand, axis: number, size: number): O
 const floatSum: Reduction = (onnx, [x, axes], { keep_dims }, [y]) => {
   const length = runLength(x, axes);
   const sumOf = (terms: Operand): Operand => reduceNode(onnx, 'ReduceSum', terms, axes, keep_dims, y);
-  if (length === undefined)
-    return onnx.usesShaders ? sumOf(x) : onnx.convert(sumOf(onnx.convert(x, 'float64')), x.dtype);
+  if (length === undefined) {
+    if (onnx.usesShaders) return sumOf(x);
+    // Axes of known size go first: less is widened, and a convolution stack keeps its layout up to here.
+    const canSplit = x.dtype === 'float32' && x.shape && axes.knownInts;
+    const known = canSplit ? reducedAxes(x, axes).filter((axis) => typeof x.dims[axis] === 'number') : [];
+    return onnx.convert(sumOf(onnx.convert(onnx.sum(x, known, true), 'float64')), x.dtype);
+  }
   if (length <= LONGEST_RUN || x.dtype === 'float64') return sumOf(x);
   const sizeOf = (axis: number): number => x.dims[axis] as number;
   const longest = reducedAxes(x, axes).reduce((best, axis) => (sizeOf(axis) > sizeOf(best) ? axis : best));

@@ -22,7 +22,7 @@ function scatterRows(reduction: string, initial: Scalar): Lowering<unknown> {
     const [length, width] = [sizes.product(sizes.of(ids)), sizes.product(slice)];
     const rows = onnx.reshape(checkPrefix(onnx, data, ids), [length, width]);
     const column = onnx.int64(onnx.reshape(onnx.add(checkedIds(onnx, ids, count), 1), [length, 1]));
-    const indices = onnx.node('Expand', [column, onnx.int64([1, width])], {}, { shape: rows.shape });
+    const indices = onnx.broadcastTo(column, [length, width]);
     const start = onnx.fill([sizes.add(count, 1), width], initial, data.dtype);
     const combined = onnx.node('ScatterElements', [start, indices, rows], { axis: 0, reduction }, start);
     return onnx.reshape(onnx.slice(combined, [1, 0], [count, width]), [count, ...slice]);
