@@ -8,6 +8,7 @@ import { didYouMean } from '../../graph/suggest.js';
 import { verifyGraph } from '../../graph/verify.js';
 import { builtinPasses } from '../../passes/optimize.js';
 import type { Pass, PassContext } from '../../passes/pass.js';
+import { fuseKernels } from '../../runtime/kernels/fuse.js';
 import { describeValue } from '../../tracing/tree.js';
 import type { ExtensionPoint, PluginReader } from './extension.js';
 import { asOurs } from './rules.js';
@@ -41,7 +42,7 @@ export const addPasses: ExtensionPoint = (given, plugin) => {
 function readPass(plugin: PluginReader, field: string, given: unknown): PluginPass {
   const pass = plugin.table<PluginPass>(field, given, MEMBERS);
   plugin.refuseStrangers(`${field}.`, given as object, Object.keys(MEMBERS));
-  const known = builtinPasses.map(({ name }) => name);
+  const known = [...builtinPasses, fuseKernels].map(({ name }) => name);
   const disables = [...(pass.disables ?? [])];
   const stranger = disables.find((name) => !known.includes(name));
   if (stranger === undefined) return { ...pass, disables };
