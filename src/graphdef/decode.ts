@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer';
 import { type DescMessage, fromBinary, type MessageShape, type Registry } from '@bufbuild/protobuf';
 import { fromText } from '@bufbuild/protobuf/txtpb';
 import { TracegraphError } from '../graph/errors.js';
@@ -7,8 +6,10 @@ import { type GraphDef, GraphDefSchema } from './generated/graph_pb.js';
 /** Binary messages are full of control characters, which text never has. */
 export function isText(bytes: Uint8Array): boolean {
   const isControl = (byte: number): boolean => byte < 9 || (byte > 13 && byte < 32);
-  return !bytes.some(isControl) && isUtf8(bytes);
+  return !bytes.some(isControl);
 }
+
+export const decodeText = (bytes: Uint8Array): string => new TextDecoder('utf-8', { fatal: true }).decode(bytes);
 
 /**
  * A message in either of its forms. The bytes in a binary message are views of `bytes`.
@@ -21,7 +22,7 @@ export function decodeMessage<Schema extends DescMessage>(
 ): MessageShape<Schema> {
   const asText = isText(bytes);
   try {
-    return asText ? fromText(schema, new TextDecoder().decode(bytes), { registry }) : fromBinary(schema, bytes);
+    return asText ? fromText(schema, decodeText(bytes), { registry }) : fromBinary(schema, bytes);
   } catch (cause) {
     const reason = `it is not a ${asText ? 'text' : 'binary'} ${schema.name}, or it is cut short or damaged`;
     throw new TracegraphError('DATA_LOSS', `${reason} (${(cause as Error).message.slice(0, 200)})`, { cause });

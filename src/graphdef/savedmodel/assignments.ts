@@ -4,10 +4,11 @@ import type { NodeDef } from '../generated/graph_pb.js';
 import { Body, dataInputs, parseReference } from '../read/body.js';
 import type { Library } from '../read/library.js';
 
-/** The graph, or one call of a function with where each of its arguments comes from. */
+/** The graph, or one call of a function. */
 interface Scope {
   readonly body: Body;
-  readonly args: ReadonlyMap<string, Origin | undefined>;
+  /** Where each argument comes from, and each identity that has been followed. */
+  readonly known: Map<string, Origin | undefined>;
 }
 
 /** The output that a tensor is, whatever identities and calls it has passed through. */
@@ -42,11 +43,11 @@ export function findAssignments(nodes: readonly NodeDef[], library: Library, roo
       } else if (callee || library.has(node.op)) {
         const { body, parameters } = library.instantiate(callee ?? { name: node.op, attr: node.attr });
         const args = inputs();
-        visit({ body, args: new Map(parameters.map((name, i) => [name, args[i]])) }, body.nodes.values());
+        visit({ body, known: new Map(parameters.map((name, i) => [name, args[i]])) }, body.nodes.values());
       }
     }
   };
-  const graph: Scope = { body: new Body(nodes), args: new Map() };
+  const graph: Scope = { body: new Body(nodes), known: new Map() };
   const running = new Set<NodeDef>();
   const run = (input: string): void => {
     const node = graph.body.nodes.get(parseReference(input).node);
@@ -60,15 +61,17 @@ export function findAssignments(nodes: readonly NodeDef[], library: Library, roo
 }
 
 function originOf(scope: Scope, input: string): Origin | undefined {
-  const seen = new Set<NodeDef>();
-  for (let tensor = input; ; ) {
-    const { node: name, index } = parseReference(tensor);
-    const node = scope.body.nodes.get(name);
-    if (scope.args.has(name) || !node || seen.has(node)) return scope.args.get(name);
-    if (!PASSING.has(node.op) || node.input.length === 0) return { node, index, scope };
-    seen.add(node);
-    tensor = node.input[0];
+  const passed = new Set<string>();
+  let { node: name, index } = parseReference(input);
+  let node = scope.body.nodes.get(name);
+  while (node && PASSING.has(node.op) && !scope.known.has(name) && !passed.has(name)) {
+    passed.add(name);
+    ({ node: name, index } = parseReference(node.input[0] ?? name));
+    node = scope.body.nodes.get(name);
   }
+  const origin = scope.known.has(name) ? scope.known.get(name) : node && { node, index, scope };
+  for (const each of passed) scope.known.set(each, origin);
+  return origin;
 }
 
 /** What a value is in the checkpoint, if it comes from there. */

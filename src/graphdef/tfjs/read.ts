@@ -2,6 +2,7 @@ import { create, type DescMessage, fromJson, type JsonValue, type MessageShape }
 import stripJsonComments from 'strip-json-comments';
 import { explaining, invalid, TracegraphError } from '../../graph/errors.js';
 import { isStatic } from '../../graph/shape.js';
+import { decodeText } from '../decode.js';
 import { EXPORT_FROM_KERAS } from '../foreign.js';
 import { AttrValueSchema, type GraphDef, GraphDefSchema, type NodeDef } from '../generated/graph_pb.js';
 import { SignatureDefSchema } from '../generated/saved_model_pb.js';
@@ -36,7 +37,7 @@ export async function openTfjsModel(files: ModelFiles, path: string, bytes: Uint
 
 function parse(bytes: Uint8Array): JsonObject {
   try {
-    const text = stripJsonComments(new TextDecoder().decode(bytes), { trailingCommas: true });
+    const text = stripJsonComments(decodeText(bytes), { trailingCommas: true });
     return fieldsOf(JSON.parse(text, (key, value) => (key === 's' ? toBase64(value) : value)));
   } catch (cause) {
     const reason = `it is not JSON, or it is cut short or damaged (${(cause as Error).message.slice(0, 200)})`;

@@ -19,7 +19,7 @@ export async function readGroup(files: ModelFiles, modelPath: string, group: Wei
   const refuse = async (): Promise<never> => {
     for (const { path, size } of shards) await files.checkNotForeign(path, size);
     const names = group.paths.length > 3 ? [group.paths[0], '…', group.paths.at(-1)] : group.paths;
-    const reason = `its weights take ${least} bytes${hasStrings ? ' and more' : ''}, but ${names.join(', ')} hold ${total}`;
+    const reason = `its weights take ${least} bytes${hasStrings ? ' and more' : ''}, but its shards (${names.join(', ')}) hold ${total}`;
     throw fileError('DATA_LOSS', modelPath, reason, {
       hint: 'a shard is cut short or belongs to another model: copy or download the model again',
     });

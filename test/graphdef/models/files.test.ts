@@ -29,6 +29,11 @@ describe.for([
     expect(await run(folderOf({ ...without(contents, main), [name]: content }))).toEqual(Y);
   });
 
+  test('in another encoding is refused for that', async () => {
+    const path = folderOf({ ...contents, [main]: bytes(`${comment.replace('"', 'é')}${text}`) });
+    await expectRejection(load(path), 'DATA_LOSS', /not valid for encoding utf-8/);
+  });
+
   test.for([main, 'weights.PB', 'model.onnx', 'model'])('is known by its content as %s', async (name) => {
     const path = join(folderOf({ ...without(contents, main), [name]: text }, 'modèle #1 100%'), name);
     expect(await run(path)).toEqual(Y);
