@@ -24,35 +24,44 @@ function onSource(name: string, inputFlags = '--input <name=type>', inputHelp = 
     .addOption(repeatable('--limit <name=number>', 'raise a limit on what a model file may ask for'));
 }
 
+/** A command that can write MLIR. */
+function writingMlir(command: Command): Command {
+  return command
+    .option('--engine <name>', 'graphdef or mlir: the tracing engine, which picks the default format')
+    .option('--generic', "for MLIR, write every op in the generic form, which needs no dialect's parser")
+    .addOption(repeatable('--size <symbol=number>', 'for MLIR, fix a symbolic size, as in batch=32'))
+    .addOption(repeatable('--mesh <axis=number>', 'for StableHLO, an axis of a mesh of devices, as in data=2'))
+    .addOption(repeatable('--shard <name=axes>', "split an input's axes over the mesh's, as in x=data or w=_,model"))
+    .addOption(repeatable('--shard-output <name=axes>', 'split an output likewise'));
+}
+
 const examples = (...lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  tracegraph ${line}`).join('\n')}`;
 
-const exportCommand = onSource('export')
+const exportCommand = writingMlir(onSource('export'))
   .description('write a function or a model in another format')
   .requiredOption('-o, --out <path>', 'the file, folder or URI to write, or - for stdout')
   .option('--format <name>', 'graphdef, savedmodel, onnx, mlir-tf or stablehlo (default: by the extension)')
   .option('--no-optimize', 'write the graph as it was traced or loaded')
+  .option('--no-locations', "for MLIR, leave out each op's source line")
   .addHelpText(
     'after',
     examples(
       "export net.ts -i 'x=float32[batch,784]' -o net.pb",
       'export saved_model/ -o model.onnx',
+      'export saved_model/ --size batch=32 -o model.stablehlo.mlir',
       'export model.pb --input resized --output logits -o gs://models/head.pb',
     ),
   );
 
-const dumpCommand = onSource('dump')
+const dumpCommand = writingMlir(onSource('dump'))
   .description('print a graph, what each pass does to it, or a summary')
   .option('--optimize', 'show the graph after all passes')
   .option('--passes', 'show the graph after each pass, with its time')
   .option('--locations', 'end each line with the source line that it came from')
   .option('--summary', 'show inputs, outputs, op counts, weights and unsupported ops')
   .addOption(
-    new Option('--format <name>', 'print as graphdef, mlir-tf or stablehlo text').conflicts([
-      'summary',
-      'json',
-      'locations',
-    ]),
+    new Option('--format <name>', 'print as graphdef, mlir-tf or stablehlo text').conflicts(['summary', 'json']),
   )
   .option('--json', 'print the summary as JSON')
   .addHelpText(

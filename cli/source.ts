@@ -1,4 +1,14 @@
-import { compile, Graph, load, type Spec, type Tensor, trace } from '../src/index.js';
+import {
+  compile,
+  type Engine,
+  engineOf,
+  Graph,
+  load,
+  type Spec,
+  setTracingEngine,
+  type Tensor,
+  trace,
+} from '../src/index.js';
 import { parseBindings, parseLimits, parseType } from './arguments.js';
 import { Failure, UsageError } from './failures.js';
 import { importFile, isModule, thrownBy } from './modules.js';
@@ -9,6 +19,7 @@ export interface SourceOptions {
   readonly input?: readonly string[];
   readonly output?: readonly string[];
   readonly fn?: string;
+  readonly engine?: Engine;
   readonly signature?: string;
   readonly tag?: readonly string[];
   readonly limit?: readonly string[];
@@ -24,14 +35,22 @@ export interface Source {
 }
 
 type Named = Record<string, Tensor>;
-type UserFunction = ((...args: unknown[]) => unknown) & { signature?: unknown; concrete?(): { graph: Graph } };
+type UserFunction = ((...args: unknown[]) => unknown) & {
+  signature?: unknown;
+  engine?: Engine;
+  concrete?(): { graph: Graph };
+};
 
 /** The graph of a module or a model, for the types that `--input` gives. */
 export async function openTyped(path: string, options: SourceOptions): Promise<Source> {
   const bindings = [...parseBindings('--input', options.input)];
   const inputs = new Map(bindings.map(([name, text]) => [name, text === undefined ? undefined : parseType(text)]));
+  const { engine } = options;
+  if (engine !== undefined) setTracingEngine(engine);
   const source = await open(path, options, inputs);
-  return { ...source, graph: withTypes(source.graph, inputs) };
+  const graph = withTypes(source.graph, inputs);
+  const isAsAsked = engine === undefined || engine === engineOf(graph);
+  return { ...source, graph: isAsAsked ? graph : retrace(graph, compile(graph), graph.inputs, engine) };
 }
 
 /** The graph of a module or a model. The types of `inputs` matter only to a function that states none. */
@@ -93,7 +112,8 @@ function traceWith(f: UserFunction, inputs: NamedInputs, declared: readonly Spec
   const call = (named: Named) => (takesFields ? f(named) : f(...names.map((name) => named[name])));
   const name = ['', 'default', '_default'].includes(f.name) ? 'main' : f.name;
   try {
-    return trace(call, { name }).concrete(Object.fromEntries(names.map((each, i) => [each, types[i]]))).graph;
+    const traced = trace(call, { name, engine: f.engine });
+    return traced.concrete(Object.fromEntries(names.map((each, i) => [each, types[i]]))).graph;
   } catch (error) {
     if (takesFields) warn(`the function has one parameter, so it was given { ${names.join(', ')} }`);
     throw error;
@@ -116,8 +136,13 @@ function withOutputs(graph: Graph, names: readonly string[]): Graph {
 
 const isSame = (a: Spec, b: Spec): boolean => JSON.stringify(a) === JSON.stringify(b);
 
-function retrace({ name }: Graph, f: (inputs: Named) => Named, types: Readonly<Record<string, Spec>>): Graph {
-  return trace(f, { name }).concrete(types).graph;
+function retrace(
+  graph: Graph,
+  f: (inputs: Named) => Named,
+  types: Readonly<Record<string, Spec>>,
+  engine = engineOf(graph),
+): Graph {
+  return trace(f, { name: graph.name, engine }).concrete(types).graph;
 }
 
 function missing(role: string, name: string, known: object): never {

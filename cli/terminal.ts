@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { WriteStream } from 'node:tty';
 
 // Results go to stdout, and all else to stderr. Names come out of files, so no text reaches either unescaped.
@@ -48,6 +49,14 @@ function render(stream: WriteStream, spans: readonly Span[]): string {
 export function emit(content: string | Uint8Array): void {
   eraseProgress();
   writeStdout(content);
+}
+
+/** The same for content of any length. It waits for a slow reader, so that the chunks do not pile up. */
+export async function emitAll(chunks: Iterable<Uint8Array>): Promise<void> {
+  for (const chunk of chunks) {
+    emit(chunk);
+    if (stdout.writableNeedDrain) await once(stdout, 'drain');
+  }
 }
 
 /** A line of the results. */

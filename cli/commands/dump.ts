@@ -1,11 +1,12 @@
-import { type Format, type Graph, type PassReport, serialize, summarize } from '../../src/index.js';
+import { engineOf, type Format, type Graph, type PassReport, serialize, summarize } from '../../src/index.js';
 import { formatType } from '../arguments.js';
 import { UsageError } from '../failures.js';
+import { type FormatFlags, formatOptions } from '../formats.js';
 import { optimized } from '../optimize.js';
 import { openTyped, type Source, type SourceOptions } from '../source.js';
 import { counted, formatBytes, print, printJson, printTable, styled } from '../terminal.js';
 
-interface DumpOptions extends SourceOptions {
+interface DumpOptions extends SourceOptions, FormatFlags {
   readonly optimize?: boolean;
   readonly passes?: boolean;
   readonly locations?: boolean;
@@ -28,9 +29,16 @@ export default async function dump(path: string, options: DumpOptions): Promise<
   print(textOf(options.optimize ? optimized(graph) : graph, options));
 }
 
-function textOf(graph: Graph, { format, locations }: DumpOptions): string {
-  if (format === undefined) return graph.toString({ locations });
-  const content = serialize(graph, format === 'graphdef' ? 'graphdef-text' : (format as Format));
+function textOf(graph: Graph, options: DumpOptions): string {
+  const { format = engineOf(graph) === 'mlir' ? 'mlir-tf' : undefined, locations = false } = options;
+  const settings = formatOptions(options);
+  const isMlir = format === 'mlir-tf' || format === 'stablehlo';
+  if (format === undefined) {
+    if (!Object.values(settings).some(Boolean)) return graph.toString({ locations });
+    throw new UsageError('--generic, --size and --mesh are for MLIR', 'add --format mlir-tf or --format stablehlo');
+  }
+  const name = format === 'graphdef' ? 'graphdef-text' : (format as Format);
+  const content = serialize(graph, name, { ...settings, locations: isMlir ? locations : options.locations });
   if (typeof content === 'string') return content.trimEnd();
   throw new UsageError(`${format} is not a text format`, 'write it to a file with tracegraph export');
 }

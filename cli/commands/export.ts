@@ -1,27 +1,32 @@
-import { type Format, save, serialize, summarize } from '../../src/index.js';
+import { engineOf, type Format, save, serializeChunks, summarize } from '../../src/index.js';
 import { UsageError } from '../failures.js';
+import { type FormatFlags, formatOptions } from '../formats.js';
 import { writing } from '../interrupts.js';
 import { optimized } from '../optimize.js';
 import { openTyped, type SourceOptions } from '../source.js';
-import { counted, emit, formatBytes, note, progress, warn } from '../terminal.js';
+import { counted, emitAll, formatBytes, note, progress, warn } from '../terminal.js';
 
-interface ExportOptions extends SourceOptions {
+interface ExportOptions extends SourceOptions, FormatFlags {
   readonly out: string;
   readonly format?: Format;
   readonly optimize: boolean;
+  readonly locations: boolean;
 }
 
 export default async function exportGraph(path: string, options: ExportOptions): Promise<void> {
   const { out, format } = options;
-  if (out === '-' && !format) throw new UsageError('-o - needs a --format');
+  const settings = { ...formatOptions(options), locations: options.locations ? undefined : false };
   if (out === '-' && process.stdout.isTTY) {
     throw new UsageError('-o - is for a pipe, but stdout is a terminal', 'to read the graph, use tracegraph dump');
   }
   const source = await openTyped(path, options);
+  if (out === '-' && !format && !options.engine && engineOf(source.graph) === 'graphdef') {
+    throw new UsageError('-o - needs a --format');
+  }
   const graph = options.optimize ? optimized(source.graph) : source.graph;
-  if (out === '-' && format) return emit(serialize(graph, format));
+  if (out === '-') return emitAll(serializeChunks(graph, format, settings));
   progress(`writing ${out}`);
-  await writing(() => save(graph, out, { format }));
+  await writing(() => save(graph, out, { format, ...settings }));
   const { nodes, weights, unsupported } = summarize(graph);
   if (unsupported.length > 0)
     warn(`these ops are not supported, and were copied as they are: ${unsupported.join(', ')}`);

@@ -1,7 +1,7 @@
 import { type AttrDescription, describeOp, type OpDescription, opNames } from '../../src/index.js';
 import { print, printJson, printTable, styled } from '../terminal.js';
 
-const COLUMNS = ['gradient', 'vmap', 'onnx'] as const;
+const COLUMNS = ['gradient', 'vmap', 'onnx', 'stablehlo'] as const;
 
 export default function ops(names: readonly string[], { json }: { readonly json?: boolean }): void {
   const described = (names.length > 0 ? names : opNames()).map(describeOp);

@@ -15,6 +15,7 @@ import {
   passContext,
   passesFor,
 } from '../tracing/compiled.js';
+import { engineOf, withEngine } from '../tracing/engines.js';
 import { currentEnvironment } from '../tracing/environment.js';
 import { currentFrame } from '../tracing/frames.js';
 import { Tensor } from '../tracing/tensor.js';
@@ -102,7 +103,9 @@ export function namedOperands({ parameters }: Graph, inputs: Readonly<Record<str
 export function optimize(graph: Graph, options: OptimizeOptions = {}): Graph {
   checkGraph('optimize', graph);
   const { passes, onPass } = checkOptions('optimize', options, ['passes', 'onPass']);
-  return runPasses(graph, passesFor({ passes }), passContext(), onPass);
+  const inherit = (result: Graph): Graph => withEngine(result, engineOf(graph));
+  const report = onPass && ((step: PassReport) => onPass({ ...step, graph: inherit(step.graph) }));
+  return inherit(runPasses(graph, passesFor({ passes }), passContext(), report));
 }
 
 /** Throws unless names are unique, each value is made before it is used, and each node has the types its op gives. */

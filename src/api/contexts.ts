@@ -2,6 +2,7 @@ import { invalid } from '../graph/errors.js';
 import { checkOptions } from '../graph/options.js';
 import { EagerContext, TracingContext } from '../tracing/context.js';
 import { type DeviceLike, findDevice } from '../tracing/devices.js';
+import { type Engine, findEngine } from '../tracing/engines.js';
 import { FunctionLibrary } from '../tracing/library.js';
 import { currentPlacement, type PlacementPolicy, POLICIES, withPlacement } from '../tracing/placement.js';
 import { checkFunction } from '../tracing/trace.js';
@@ -23,9 +24,9 @@ export interface EagerContextOptions {
  * const a = fn.addParameter('a', spec('float32', [null, 3]));
  * const graph = fn.finalize({ twice: fn.execute('AddV2', [a, a])[0] });
  */
-export function createFunction(name: string): TracingContext {
+export function createFunction(name: string, options: { readonly engine?: Engine } = {}): TracingContext {
   if (typeof name !== 'string' || name === '') throw invalid('createFunction takes a name');
-  return new TracingContext(name);
+  return new TracingContext(name, findEngine(checkOptions('createFunction', options, ['engine']).engine));
 }
 
 /** The current eager context; or, given options, a new one with no registered functions. */

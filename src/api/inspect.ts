@@ -6,6 +6,7 @@ import { noGradient, type Op, type Port } from '../graph/op.js';
 import { formatAttr } from '../graph/print.js';
 import { isDerived } from '../graph/signature.js';
 import { didYouMean } from '../graph/suggest.js';
+import { lowerings as hloLowerings } from '../mlir/stablehlo/lowerings/table.js';
 import { lowerings } from '../onnx/lowerings/table.js';
 import { currentEnvironment } from '../tracing/environment.js';
 import { checkGraph } from './compile.js';
@@ -59,6 +60,7 @@ export interface OpDescription {
   readonly vmap: Support | 'loop';
   /** How it runs, and is written as ONNX. */
   readonly onnx: Support | 'none';
+  readonly stablehlo: Support | 'none';
 }
 
 export interface AttrDescription {
@@ -97,6 +99,7 @@ export function describeOp(name: string): OpDescription {
     gradient: op.vjp === noGradient || isConstant ? 'zero' : (support(op.vjp || isControl) ?? 'none'),
     vmap: support(op.batch || op.elementwise || isControl || isConstant || name === 'Shape') ?? 'loop',
     onnx: support(lowerings.has(name) || isConstant) ?? 'none',
+    stablehlo: support(hloLowerings.has(name) || isConstant) ?? 'none',
   };
 }
 

@@ -10,6 +10,11 @@ export function didYouMean(word: string, candidates: Iterable<string>): string |
   return best === undefined ? undefined : `did you mean ${JSON.stringify(best)}?`;
 }
 
+/** A hint that lists all that would do, after the closest of them if one is close. */
+export function choices(plural: string, word: string, candidates: readonly string[]): string {
+  return [didYouMean(String(word), candidates), `the ${plural} are ${candidates.join(', ')}`].filter(Boolean).join(' ');
+}
+
 /** Two neighbours that are swapped count as one edit. */
 function editDistance(a: string, b: string): number {
   let earlier: number[] = [];

@@ -76,7 +76,9 @@ export function textLiteral(text: string): Literal {
 }
 
 /** The strings of a constant; none if it has another dtype. */
-export function textsOf(literal: Literal | undefined): string[] {
-  if (literal?.dtype !== 'string') return [];
-  return fromBinary(TensorProtoSchema, literal.bytes).stringVal.map((bytes) => Buffer.from(bytes).toString());
+export function stringsOf(literal: Literal | undefined): Uint8Array[] {
+  return literal?.dtype === 'string' ? fromBinary(TensorProtoSchema, literal.bytes).stringVal : [];
 }
+
+export const textsOf = (literal: Literal | undefined): string[] =>
+  stringsOf(literal).map((bytes) => Buffer.from(bytes).toString());

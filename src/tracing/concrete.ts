@@ -7,6 +7,7 @@ import { sameShape, type TensorType } from '../graph/shape.js';
 import type { PreparedCall } from './async.js';
 import { Compiled, type CompileOptions, checkFit } from './compiled.js';
 import { toLiteral } from './eager.js';
+import { type Engine, findEngine } from './engines.js';
 import { currentEnvironment } from './environment.js';
 import { conclude, invoke, record, type Trace } from './record.js';
 import { isTensor, type Tensor } from './tensor.js';
@@ -18,14 +19,16 @@ export class Specialisation {
   readonly types: readonly TensorType[];
   readonly trace: Trace;
   readonly compiled: Compiled;
+  readonly engine: Engine;
 
   constructor(
     name: string,
     f: (...args: never[]) => unknown,
     structure: Structure,
     types: readonly TensorType[],
-    options: CompileOptions,
+    options: CompileOptions & { readonly engine?: Engine },
   ) {
+    this.engine = findEngine(options.engine);
     this.structure = structure;
     this.types = types.map(({ dtype, shape }) => ({ dtype, shape }));
     this.trace = record(name, f, structure, types);

@@ -5,6 +5,7 @@ import { GraphBuilder } from '../graph/graph-builder.js';
 import { PartitionedCall } from '../ops/core.js';
 import { type Argument, applyAll, operandOf } from './apply.js';
 import { toLiteral } from './eager.js';
+import { type Engine, withEngine } from './engines.js';
 import { currentEnvironment } from './environment.js';
 import { eagerFrame, type Frame, inFrame } from './frames.js';
 import { currentPlacement, type Placement, type PlacementPolicy, withImmediate } from './placement.js';
@@ -50,9 +51,11 @@ function toAttrs(attrs: Attributes): GivenAttrs {
 export class TracingContext implements Context {
   readonly #builder: GraphBuilder;
   readonly #frame: Frame;
+  readonly #engine: Engine;
 
   /** @internal */
-  constructor(name: string) {
+  constructor(name: string, engine: Engine) {
+    this.#engine = engine;
     this.#builder = new GraphBuilder(name, currentEnvironment().ops);
     this.#frame = { ...eagerFrame, builder: this.#builder };
   }
@@ -74,7 +77,10 @@ export class TracingContext implements Context {
         throw invalid(`finalize takes an object or an array of tensors, not ${describeValue(outputs)}`);
       }
       const prefix = Array.isArray(outputs) ? 'output_' : '';
-      return this.#builder.finish(Object.entries(outputs).map(([key, output]) => [prefix + key, operandOf(output)]));
+      const graph = this.#builder.finish(
+        Object.entries(outputs).map(([key, output]) => [prefix + key, operandOf(output)]),
+      );
+      return withEngine(graph, this.#engine);
     } finally {
       this.#builder.scope.open = false;
     }

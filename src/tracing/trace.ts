@@ -9,6 +9,7 @@ import { type AsyncMembers, asyncMembers, type PreparedCall } from './async.js';
 import { COMPILE_OPTIONS, type CompileOptions, checkCompileOptions } from './compiled.js';
 import { Specialisation } from './concrete.js';
 import type { Composite } from './containers.js';
+import { type Engine, findEngine, withEngine } from './engines.js';
 import { currentEnvironment } from './environment.js';
 import { isTensor, Tensor } from './tensor.js';
 import { describeValue, flatten, type Structure, structureKey } from './tree.js';
@@ -31,6 +32,8 @@ export type SpecsFor<T> = T extends Tensor
 export interface TraceOptions<F extends AnyFunction = AnyFunction> extends CompileOptions {
   /** The graph's name. By default it is the function's own. */
   readonly name?: string;
+  /** Picks what its graphs serialise to and dump by default. Without one, see `setTracingEngine`. */
+  readonly engine?: Engine;
   /** A tree of specs for each argument. One trace then serves every call that fits, and any other is an error. */
   readonly signature?: SpecsFor<Parameters<F>>;
 }
@@ -48,6 +51,8 @@ export interface TracedMembers<F extends AnyFunction> extends AsyncMembers<Param
   /** How many times the function's JavaScript has run. */
   readonly traceCount: number;
   readonly signature: readonly unknown[] | undefined;
+  /** The engine that it was given, if any. */
+  readonly engine: Engine | undefined;
   /** The trace for these specs or tensors. A function that has a signature needs none. */
   concrete(...args: [] | Extract<SpecsFor<Parameters<F>>, readonly unknown[]>): ConcreteFunction<F>;
 }
@@ -147,9 +152,12 @@ const isReusable = ({ trace }: Specialisation): boolean => trace.captures.length
  */
 export function trace<F extends AnyFunction>(f: F, options: TraceOptions<NoInfer<F>> = {}): TracedFunction<F> {
   checkFunction('trace', f);
-  const settings = { ...checkOptions('trace', options, ['name', 'signature', ...COMPILE_OPTIONS]) } as TraceOptions;
+  const settings = {
+    ...checkOptions('trace', options, ['name', 'engine', 'signature', ...COMPILE_OPTIONS]),
+  } as TraceOptions;
   const { signature } = settings;
   checkCompileOptions(settings);
+  findEngine(settings.engine);
   if (signature !== undefined && !Array.isArray(signature)) {
     throw invalid('a signature is an array, with a tree of specs for each argument');
   }
@@ -166,6 +174,7 @@ export function trace<F extends AnyFunction>(f: F, options: TraceOptions<NoInfer
     name: { value: settings.name ?? f.name },
     length: { value: f.length },
     signature: { value: signature },
+    engine: { value: settings.engine },
     traceCount: { get: () => cache.count },
     concrete: { value: concrete },
   }) as unknown as TracedFunction<F>;
@@ -177,7 +186,7 @@ function concreteFunction(specialisation: Specialisation): ConcreteFunction {
   return Object.defineProperties(call, {
     ...asyncMembers(call, prepare, () => specialisation.compiled.dispose()),
     name: { value: specialisation.trace.graph.name },
-    graph: { get: () => specialisation.standaloneGraph() },
+    graph: { get: () => withEngine(specialisation.standaloneGraph(), specialisation.engine) },
   }) as unknown as ConcreteFunction;
 }
 

@@ -1,16 +1,26 @@
 import { invalid } from '../../graph/errors.js';
 import type { Graph } from '../../graph/graph.js';
 import type { OpTable } from '../../graph/op.js';
-import { didYouMean } from '../../graph/suggest.js';
+import { choices } from '../../graph/suggest.js';
 import { encodeGraphDef, printGraphDef } from '../../graphdef/encode.js';
 import { encodeSavedModel, SAVED_MODEL_FILE } from '../../graphdef/savedmodel/write.js';
+import { stringsOf } from '../../graphdef/tensors.js';
 import { writeGraph } from '../../graphdef/write/graph.js';
+import { type PrintOptions, printModule } from '../../mlir/print.js';
+import { lowerToStableHlo, type StableHloOptions } from '../../mlir/stablehlo/lower.js';
+import { lowerToTfDialect } from '../../mlir/tf/lower.js';
 import { writeOnnx } from '../../onnx/lower.js';
 
+/** The options of `mlir-tf` and `stablehlo`. Only `stablehlo` takes `sharding`. */
+export interface FormatOptions extends PrintOptions, StableHloOptions {}
+
+const MLIR_OPTIONS = ['locations', 'generic', 'sizes', 'inputs'] as const;
+export const FORMAT_OPTIONS = [...MLIR_OPTIONS, 'sharding'] as const;
+
 /** A format's content comes in chunks, so that weights go to a file from where they are. */
-export type FormatRow = { readonly extension: string } & (
+export type FormatRow = { readonly extension: string; readonly options?: readonly (keyof FormatOptions)[] } & (
   | { bytes(graph: Graph, ops: OpTable): Iterable<Uint8Array> }
-  | { text(graph: Graph, ops: OpTable): Iterable<string> }
+  | { text(graph: Graph, ops: OpTable, options: FormatOptions): Iterable<string> }
 );
 
 export const formats = {
@@ -18,6 +28,16 @@ export const formats = {
   'graphdef-text': { extension: '.pbtxt', text: (graph, ops) => printGraphDef(writeGraph(graph, ops).message) },
   savedmodel: { extension: `/${SAVED_MODEL_FILE}`, bytes: encodeSavedModel },
   onnx: { extension: '.onnx', bytes: (graph, ops) => [writeOnnx(graph, ops)] },
+  'mlir-tf': {
+    extension: '.mlir',
+    options: MLIR_OPTIONS,
+    text: (graph, ops, options) => printModule(lowerToTfDialect(graph, ops, options, stringsOf), options),
+  },
+  stablehlo: {
+    extension: '.stablehlo.mlir',
+    options: FORMAT_OPTIONS,
+    text: (graph, ops, options) => printModule(lowerToStableHlo(graph, ops, options), options),
+  },
 } as const satisfies Record<string, FormatRow>;
 
 export type Format = keyof typeof formats;
@@ -25,11 +45,18 @@ export type TextFormat = { [F in Format]: (typeof formats)[F] extends { text: un
 
 const NAMES = Object.keys(formats) as Format[];
 
-export function formatNamed(name: Format): FormatRow {
-  if (NAMES.includes(name)) return formats[name];
-  throw invalid(`there is no format named ${JSON.stringify(name)}`, {
-    hint: didYouMean(String(name), NAMES) ?? `the formats are ${NAMES.join(', ')}`,
-  });
+/** The row of a format, once it is sure to take the options that are given. */
+export function formatNamed(name: Format, options: FormatOptions): FormatRow {
+  if (!NAMES.includes(name)) {
+    throw invalid(`there is no format named ${JSON.stringify(name)}`, { hint: choices('formats', name, NAMES) });
+  }
+  const takes = (format: Format, option: keyof FormatOptions) =>
+    (formats[format] as FormatRow).options?.includes(option);
+  const refused = FORMAT_OPTIONS.find((option) => options[option] !== undefined && !takes(name, option));
+  if (!refused) return formats[name];
+  throw invalid(
+    `the option ${refused} is for ${NAMES.filter((each) => takes(each, refused)).join(' and ')}, not ${name}`,
+  );
 }
 
 /** The format with the longest extension that a path ends in, whatever its letter case. A folder is a SavedModel. */

@@ -1,4 +1,5 @@
-export type { Format } from './formats.js';
+export type { Sharding } from '../../mlir/stablehlo/sharding.js';
+export type { Format, FormatOptions } from './formats.js';
 export { type LoadOptions, load } from './load.js';
 export type { CallOptions, LoadedModel } from './loaded-model.js';
-export { type SaveOptions, save, serialize } from './save.js';
+export { dump, type SaveOptions, save, serialize, serializeChunks } from './save.js';

@@ -1,13 +1,24 @@
-import { invalid } from '../../graph/errors.js';
+import { constants } from 'node:buffer';
+import { invalid, TracegraphError } from '../../graph/errors.js';
 import type { Graph } from '../../graph/graph.js';
 import { checkOptions } from '../../graph/options.js';
 import { writeSavedModel } from '../../graphdef/savedmodel/write.js';
+import { engineOf, engines } from '../../tracing/engines.js';
 import { currentEnvironment } from '../../tracing/environment.js';
 import { describeValue } from '../../tracing/tree.js';
 import { checkGraph } from '../compile.js';
-import { type Format, formatNamed, formatOfPath, type TextFormat, unknownExtension } from './formats.js';
+import {
+  FORMAT_OPTIONS,
+  type Format,
+  type FormatOptions,
+  type FormatRow,
+  formatNamed,
+  formatOfPath,
+  type TextFormat,
+  unknownExtension,
+} from './formats.js';
 
-export interface SaveOptions {
+export interface SaveOptions extends FormatOptions {
   /** By default it follows the extension, and a name without one is a SavedModel's folder. */
   readonly format?: Format;
 }
@@ -20,23 +31,66 @@ export async function save(graph: Graph, path: string, options: SaveOptions = {}
   checkGraph('save', graph);
   if (typeof path !== 'string') throw invalid(`save takes a path, not ${describeValue(path)}`);
   const implied = formatOfPath(path);
-  const { format = implied } = checkOptions('save', options, ['format']);
+  const { format = implied } = checkOptions('save', options, ['format', ...FORMAT_OPTIONS]);
   if (format === undefined) throw unknownExtension(path);
-  const row = formatNamed(format === 'graphdef' && implied === 'graphdef-text' ? implied : format);
-  const { ops, filesystems } = currentEnvironment();
-  const chunks = 'bytes' in row ? row.bytes(graph, ops) : Array.from(row.text(graph, ops), (text) => Buffer.from(text));
+  const row = formatNamed(format === 'graphdef' && implied === 'graphdef-text' ? implied : format, options);
+  const { filesystems } = currentEnvironment();
+  const chunks = chunksOf(row, graph, options);
   await (format === 'savedmodel' ? writeSavedModel(filesystems, path, chunks) : filesystems.write(path, chunks));
 }
 
-/** What `save` would write: the text of a text format, and otherwise the bytes. For a SavedModel, its one file. */
-export function serialize(graph: Graph, format: TextFormat): string;
+/**
+ * What `save` would write: the text of a text format, and otherwise the bytes. For a SavedModel, its one file.
+ * Without a format, it is that of the engine that traced the graph.
+ * @example serialize(graph, 'stablehlo', { sizes: { batch: 32 } });
+ */
+export function serialize(graph: Graph, format: TextFormat, options?: FormatOptions): string;
 export function serialize(graph: Graph, format: Exclude<Format, TextFormat>): Uint8Array;
-export function serialize(graph: Graph, format: Format): string | Uint8Array;
-export function serialize(graph: Graph, format: Format): string | Uint8Array {
-  checkGraph('serialize', graph);
-  const row = formatNamed(format);
+export function serialize(graph: Graph, format?: Format, options?: FormatOptions): string | Uint8Array;
+export function serialize(graph: Graph, format?: Format, options: FormatOptions = {}): string | Uint8Array {
+  const row = rowFor('serialize', graph, format, options);
   const { ops } = currentEnvironment();
-  if ('text' in row) return [...row.text(graph, ops)].join('');
+  if ('text' in row) return joined(row.text(graph, ops, options));
   const chunks = [...row.bytes(graph, ops)];
   return chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
+}
+
+/** What `serialize` gives, as bytes that are made as they are taken. So it serves for text that no string could hold. */
+export function serializeChunks(graph: Graph, format?: Format, options: FormatOptions = {}): Iterable<Uint8Array> {
+  return chunksOf(rowFor('serializeChunks', graph, format, options), graph, options);
+}
+
+/** The graph as the engine that traced it shows it: the debug string, or the tf dialect. */
+export function dump(graph: Graph, options: { readonly locations?: boolean } = {}): string {
+  checkGraph('dump', graph);
+  const { locations = false } = checkOptions('dump', options, ['locations']);
+  const { dump: format } = engines[engineOf(graph)];
+  return format ? serialize(graph, format, { locations }).trimEnd() : graph.toString({ locations });
+}
+
+function rowFor(caller: string, graph: Graph, format: Format | undefined, options: FormatOptions): FormatRow {
+  checkGraph(caller, graph);
+  return formatNamed(format ?? engines[engineOf(graph)].format, checkOptions(caller, options, FORMAT_OPTIONS));
+}
+
+function chunksOf(row: FormatRow, graph: Graph, options: FormatOptions): Iterable<Uint8Array> {
+  const { ops } = currentEnvironment();
+  return 'bytes' in row ? row.bytes(graph, ops) : encoded(row.text(graph, ops, options));
+}
+
+function* encoded(texts: Iterable<string>): Generator<Uint8Array> {
+  for (const text of texts) yield Buffer.from(text);
+}
+
+function joined(texts: Iterable<string>): string {
+  let whole = '';
+  for (const text of texts) {
+    if (whole.length + text.length > constants.MAX_STRING_LENGTH) {
+      throw new TracegraphError('RESOURCE_EXHAUSTED', 'the text is longer than a string can be', {
+        hint: 'write it with save() or tracegraph export, or take it in parts from serializeChunks()',
+      });
+    }
+    whole += text;
+  }
+  return whole;
 }

@@ -1,4 +1,5 @@
 import type { Builder } from '../../graph/builder.js';
+import { bytesPerElement, type ComputeDType } from '../../graph/dtype.js';
 import type { Operand } from '../../graph/operand.js';
 
 export const { NaN: NAN, POSITIVE_INFINITY: INFINITY } = Number;
@@ -18,6 +19,20 @@ export const isOdd = (b: Builder, x: Operand): Operand => b.and(isWhole(b, x), b
 export function polynomial(b: Builder, x: Operand, coefficients: readonly number[]): Operand {
   const highest = b.scalar(coefficients[coefficients.length - 1], x.dtype);
   return coefficients.slice(0, -1).reduceRight((total, coefficient) => b.add(b.mul(total, x), coefficient), highest);
+}
+
+/** By repeated squaring, which wraps around as TensorFlow does. */
+export function integerPower(b: Builder, x: Operand, y: Operand): Operand {
+  const exponent = b.check(y, b.greaterEqual(y, 0), 'an integer cannot be raised to a negative power');
+  const largest = exponent.knownInts?.reduce((most, value) => Math.max(most, value), 0);
+  const width = 8 * bytesPerElement(x.dtype as ComputeDType) - 1;
+  const bitCount = Math.min(width, largest?.toString(2).length ?? width);
+  const factors: Operand[] = [];
+  for (let bit = 0, power = x; bit < bitCount; bit++, power = b.square(power)) {
+    const isClear = b.equal(b.op('BitwiseAnd', [exponent, 1n << BigInt(bit)]), 0);
+    factors.push(b.select(isClear, 1, power));
+  }
+  return factors.reduce((product, factor) => b.mul(product, factor));
 }
 
 export const sumOf = (b: Builder, terms: readonly Operand[]): Operand =>

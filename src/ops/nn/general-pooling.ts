@@ -62,7 +62,7 @@ export const WindowMax = defineOp({
 });
 
 /** How many of the window's taps are in the image, and not in its padding, at each stop. */
-function coverage(b: Builder, sweeps: readonly Sweep[], like: Operand): Operand {
+export function coverage(b: Builder, sweeps: readonly Sweep[], like: Operand): Operand {
   const counts = sweeps.map(({ size, taps, stride, before, after, stops }, axis) => {
     if (before === 0 && after === 0) return b.sizes.scalarLike(taps, { dtype: 'int32' });
     const starts = b.sub(b.mul(b.range(0, stops), stride), before);

@@ -1,6 +1,6 @@
-import { bytesPerElement, type ComputeDType, isFloat, isUnsigned } from '../../../graph/dtype.js';
+import { isFloat, isUnsigned } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
-import { INFINITY, isNegative, isOdd, isWhole, NAN } from '../../../ops/elementwise/formulas.js';
+import { INFINITY, integerPower, isNegative, isOdd, isWhole, NAN } from '../../../ops/elementwise/formulas.js';
 import type { OnnxBuilder } from '../../builder.js';
 import { direct, type Lowerings } from '../row.js';
 import { selfGated } from './activations.js';
@@ -17,20 +17,6 @@ function divide(onnx: OnnxBuilder, opType: 'Div' | 'Mod', x: Operand, y: Operand
 }
 
 const mayBeMinusOne = (y: Operand): boolean => !isUnsigned(y.dtype) && (y.knownInts?.includes(-1) ?? true);
-
-/** By repeated squaring, since ONNX Runtime goes through float64 and so neither wraps around nor stays exact. */
-function integerPower(onnx: OnnxBuilder, x: Operand, y: Operand): Operand {
-  const exponent = onnx.check(y, onnx.greaterEqual(y, 0), 'an integer cannot be raised to a negative power');
-  const largest = exponent.knownInts?.reduce((most, value) => Math.max(most, value), 0);
-  const width = 8 * bytesPerElement(x.dtype as ComputeDType) - 1;
-  const bitCount = Math.min(width, largest?.toString(2).length ?? width);
-  const factors: Operand[] = [];
-  for (let bit = 0, power = x; bit < bitCount; bit++, power = onnx.square(power)) {
-    const isClear = onnx.equal(onnx.op('BitwiseAnd', [exponent, 1n << BigInt(bit)]), 0);
-    factors.push(onnx.select(isClear, 1, power));
-  }
-  return factors.reduce((product, factor) => onnx.mul(product, factor));
-}
 
 /** A shader's `pow` is defined only for a finite positive base, so C's special cases are spelled out. */
 function shaderPower(onnx: OnnxBuilder, x: Operand, y: Operand): Operand {
@@ -61,6 +47,7 @@ export const arithmetic = {
   FloorMod: (onnx, [x, y]) => (isFloat(x.dtype) ? undefined : divide(onnx, 'Mod', x, y)),
   Reciprocal: forFloats(direct('Reciprocal')),
   Pow(onnx, [x, y]) {
+    // ONNX Runtime goes through float64, and so neither wraps around nor stays exact.
     if (!isFloat(x.dtype)) return integerPower(onnx, x, y);
     const exponent = constantOf(y) ?? 0;
     const isPlain = !onnx.usesShaders || (Number.isInteger(exponent) && exponent > 0);

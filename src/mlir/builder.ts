@@ -1,0 +1,110 @@
+import { Builder } from '../graph/builder.js';
+import type { Graph, Node } from '../graph/graph.js';
+import { literalKey } from '../graph/keys.js';
+import { Literal } from '../graph/literal.js';
+import type { Location } from '../graph/location.js';
+import type { OpTable } from '../graph/op.js';
+import type { Facts, Operand } from '../graph/operand.js';
+import { replay } from '../graph/replay.js';
+import type { TensorType } from '../graph/shape.js';
+import { type Details, MlirValue, Region, removeUnused, type Wire } from './ir.js';
+import { tensorType } from './syntax.js';
+
+/** Writes one function in some dialect. Values are named after the nodes that they come from. */
+export abstract class MlirBuilder extends Builder {
+  readonly ops: OpTable;
+  readonly #body = new Region();
+  #region = this.#body;
+  #stem = '';
+  readonly #constants = new Map<string, Wire>();
+  readonly #constantOrigins = new Map<Literal, Node>();
+
+  constructor(ops: OpTable) {
+    super();
+    this.ops = ops;
+  }
+
+  /** The dialect's operation for a constant. */
+  protected abstract constantOperation(value: Literal): Details & { readonly name: string };
+
+  /** The function's body. It has the graph's parameters, and returns what `issue` makes of them. */
+  body(graph: Graph, issue = (args: readonly Operand[]): readonly Operand[] => replay(this, graph, args)): Region {
+    this.#stem = graph.name;
+    const results = issue(graph.parameters.map((parameter) => this.parameter(parameter.name, parameter)));
+    this.operation('func.return', results, []);
+    removeUnused(this.#body);
+    return this.#body;
+  }
+
+  /** Collects what `issue` issues, its terminator included. It may use the values around it. */
+  region(issue: () => void): Region {
+    const outer = this.#region;
+    this.#region = new Region();
+    try {
+      issue();
+      return this.#region;
+    } finally {
+      this.#region = outer;
+    }
+  }
+
+  /** Adds a parameter to the region that is being written. */
+  parameter(hint: string, { dtype, shape }: TensorType): Operand {
+    const wire = { hint, type: tensorType({ dtype, shape }) };
+    this.#region.parameters.push(wire);
+    return new MlirValue({ dtype, shape }, wire);
+  }
+
+  operation(name: string, inputs: readonly Operand[], outputs: readonly Facts[], details?: Details): Operand[] {
+    const operands = inputs.map((input) =>
+      input instanceof Literal ? this.#wireOf(input) : (input as MlirValue).wire,
+    );
+    const results = outputs.map((facts) => ({ hint: this.#stem, type: this.resultType(facts) }));
+    this.#region.operations.push({ name, operands, results, location: this.#origin, ...details });
+    return outputs.map((facts, i) => new MlirValue(facts, results[i]));
+  }
+
+  protected resultType(facts: Facts): string {
+    return tensorType(facts);
+  }
+
+  /** Runs `action`, whose operations stand for a node, and gives the node's name to the values that it returns. */
+  protected onBehalfOf(node: Node, action: () => readonly Operand[]): readonly Operand[] {
+    const [outer, { operations }] = [this.#stem, this.#region];
+    const start = operations.length;
+    this.#stem = node.name;
+    try {
+      const outputs = action();
+      const returned = new Set(outputs.map((output) => (output as Partial<MlirValue>).wire));
+      for (const { results } of operations.slice(start)) {
+        for (const wire of results) if (wire.hint === node.name && !returned.has(wire)) wire.hint += '.part';
+      }
+      return outputs;
+    } finally {
+      this.#stem = outer;
+    }
+  }
+
+  /** A constant is written when it is first used, so its origin is put by until then. */
+  protected override constant(literal: Literal, original?: Node): Operand {
+    if (original && !this.#constantOrigins.has(literal)) this.#constantOrigins.set(literal, original);
+    return literal;
+  }
+
+  get #origin(): Location {
+    return this.location ?? { node: this.#stem };
+  }
+
+  /** Constants lie in the function's own region, so that each is written once however many regions use it. */
+  #wireOf(literal: Literal): Wire {
+    const key = literalKey(literal);
+    const known = this.#constants.get(key);
+    if (known) return known;
+    const origin = this.#constantOrigins.get(literal);
+    const wire = { hint: origin?.name ?? 'const', type: tensorType(literal) };
+    const location = origin?.location ?? this.#origin;
+    this.#body.operations.push({ ...this.constantOperation(literal), operands: [], results: [wire], location });
+    this.#constants.set(key, wire);
+    return wire;
+  }
+}

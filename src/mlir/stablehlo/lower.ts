@@ -1,0 +1,67 @@
+import { isComputable } from '../../graph/dtype.js';
+import { unimplemented } from '../../graph/errors.js';
+import type { Graph } from '../../graph/graph.js';
+import { fileOutputNames } from '../../graph/names.js';
+import type { OpTable } from '../../graph/op.js';
+import type { Operand } from '../../graph/operand.js';
+import { replay } from '../../graph/replay.js';
+import { lowerComplex } from '../../passes/complex/lower.js';
+import { isComplex } from '../../passes/complex/pairs.js';
+import { prune } from '../../passes/prune.js';
+import { checkSupported } from '../../passes/supported.js';
+import type { Module } from '../ir.js';
+import { requireSizes, type SizeOptions, withSizes } from '../sizes.js';
+import { quoted } from '../syntax.js';
+import { dataDependent, HloBuilder, Padded } from './builder.js';
+import { lowerings } from './lowerings/table.js';
+import { Mesh, type Sharding } from './sharding.js';
+
+export interface StableHloOptions extends SizeOptions {
+  /** Names a mesh of devices, and says how tensors are split over it, for XLA's partitioner. */
+  readonly sharding?: Sharding;
+}
+
+/** The graph as one function, `main`, in which every size is known. */
+export function lowerToStableHlo(given: Graph, ops: OpTable, options: StableHloOptions): Module {
+  const graph = prune.run(withSizes(given, ops, options), { ops });
+  checkSupported(graph);
+  requireSizes(graph);
+  const foreign = [...graph.parameters, ...graph.results.map(({ value }) => value)].find(
+    ({ dtype }) => !isComputable(dtype),
+  );
+  if (foreign)
+    throw unimplemented(`the ${foreign.dtype} tensor ${JSON.stringify(foreign.name)} cannot be written as StableHLO`);
+  const mesh = options.sharding === undefined ? undefined : new Mesh(graph, options.sharding);
+
+  const hlo = new HloBuilder(ops, lowerings);
+  let results: readonly Operand[] = [];
+  const body = hlo.body(graph, (args) => {
+    results = lowerWithComplexEnds(hlo, graph, args);
+    return results;
+  });
+  const inputs = graph.parameters.map(({ name }) => name);
+  const outputs = graph.results.map(({ name }) => name);
+  const main = {
+    name: 'main',
+    body,
+    parameterAttributes: graph.parameters.map((type, i) => ({
+      'tracegraph.name': quoted(inputs[i]),
+      'sdy.sharding': mesh?.annotation('input', inputs[i], type),
+    })),
+    resultAttributes: fileOutputNames(inputs, outputs).map((name, i) => ({
+      'tracegraph.name': quoted(name),
+      'sdy.sharding': mesh?.annotation('output', outputs[i], results[i]),
+    })),
+  };
+  return { name: graph.name, declarations: mesh && [mesh.declaration], functions: [main] };
+}
+
+/** Inside, a complex tensor is a pair of real ones, but the function's own inputs and outputs keep their types. */
+function lowerWithComplexEnds(hlo: HloBuilder, graph: Graph, args: readonly Operand[]): Operand[] {
+  const interleaved = args.map((z) => (isComplex(z) ? hlo.stack([hlo.op('Real', [z]), hlo.op('Imag', [z])], -1) : z));
+  return replay(hlo, lowerComplex(graph, hlo.ops), interleaved).map((result, i) => {
+    const { name, value } = graph.results[i];
+    if (result instanceof Padded) throw dataDependent().within(`the output ${JSON.stringify(name)}`);
+    return isComplex(value) ? hlo.op('Complex', hlo.execute('Unpack', [result], { num: 2, axis: -1 })) : result;
+  });
+}

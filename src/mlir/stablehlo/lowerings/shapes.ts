@@ -1,0 +1,92 @@
+import { Literal } from '../../../graph/literal.js';
+import type { Operand } from '../../../graph/operand.js';
+import { normalizeAxis } from '../../../graph/shape.js';
+import { columnsOf } from '../../../ops/arrays/extents.js';
+import { resolve, subscriptsOf } from '../../../ops/arrays/strides.js';
+import { i64, i64Array, list } from '../../syntax.js';
+import type { HloBuilder } from '../builder.js';
+import {
+  broadcast,
+  convert,
+  dynamicSlice,
+  dynamicUpdateSlice,
+  iota,
+  issue,
+  reshape,
+  reverse,
+  slice,
+  transpose,
+  withClauses,
+} from '../operations.js';
+import type { Lowerings } from './row.js';
+
+/** The entries of a vector as int32 scalars. */
+const scalarsOf = (hlo: HloBuilder, vector: Operand): Operand[] =>
+  hlo.sizes.unpack(vector).map((entry) => hlo.sizes.scalarLike(entry, { dtype: 'int32' }));
+
+export const shapes = {
+  Shape: (_, [x], { out_type }) => Literal.of(x.staticShape, out_type),
+  Reshape: (hlo, [x], _, [y]) => reshape(hlo, x, y.shape),
+  BroadcastTo: (hlo, [x], _, [y]) => broadcast(hlo, x, y.shape),
+  Transpose: (hlo, [x, permutation]) =>
+    transpose(
+      hlo,
+      x,
+      permutation.ints.map((axis) => normalizeAxis(axis, x.rank)),
+    ),
+  ReverseV2: (hlo, [x, axes]) =>
+    reverse(
+      hlo,
+      x,
+      axes.ints.map((axis) => normalizeAxis(axis, x.rank)),
+    ),
+
+  ConcatV2(hlo, inputs, _, [y]) {
+    const axis = normalizeAxis(inputs[inputs.length - 1].int, y.shape.length);
+    const parts = inputs.slice(0, -1).filter(({ dims }) => !dims.includes(0));
+    if (parts.length === 1) return parts[0];
+    return issue(hlo, 'concatenate', parts, y, {
+      properties: { dimension: i64(axis) },
+      form: withClauses(`dim = ${axis}`),
+    });
+  },
+
+  PadV2(hlo, [x, amounts, value], _, [y]) {
+    const [low, high] = columnsOf(amounts.ints);
+    const interior = low.map(() => 0);
+    return issue(hlo, 'pad', [x, value], y, {
+      properties: {
+        edge_padding_low: i64Array(low),
+        edge_padding_high: i64Array(high),
+        interior_padding: i64Array(interior),
+      },
+      form: withClauses(`low = ${list(low)}`, `high = ${list(high)}`, `interior = ${list(interior)}`),
+    });
+  },
+
+  Slice(hlo, [x, begin], _, [y]) {
+    const starts = begin.knownInts;
+    return starts ? slice(hlo, x, starts, y.shape) : dynamicSlice(hlo, x, scalarsOf(hlo, begin), y.shape);
+  },
+
+  UpdateSlice: (hlo, [x, update, begin]) =>
+    x.rank === 0 ? update : dynamicUpdateSlice(hlo, x, update, scalarsOf(hlo, begin)),
+
+  // The expansion would gather for a stride.
+  StridedSlice(hlo, [x, ...lists], masks, [y]) {
+    if (!lists.every(({ knownInts }) => knownInts)) return undefined;
+    const { axes } = subscriptsOf(hlo, x.rank, lists, masks);
+    const taken = axes.map((each, axis) => resolve(hlo, each, x.staticShape[axis]) as { first: number; count: number });
+    const starts = taken.map(({ first, count }, axis) => Math.min(first, first + (count - 1) * axes[axis].stride));
+    const counts = taken.map(({ count }) => count);
+    const strides = axes.map(({ stride }) => Math.abs(stride));
+    const backwards = axes.flatMap(({ stride }, axis) => (stride < 0 ? [axis] : []));
+    return reshape(hlo, reverse(hlo, slice(hlo, x, starts, counts, strides), backwards), y.shape);
+  },
+
+  Range(hlo, [start, , delta], _, [{ dtype, shape }]) {
+    const steps = convert(hlo, iota(hlo, { dtype: 'int32', shape }, 0), dtype);
+    const offsets = delta.knownInts?.[0] === 1 ? steps : hlo.mul(steps, delta);
+    return start.knownInts?.[0] === 0 ? offsets : hlo.add(start, offsets);
+  },
+} satisfies Lowerings;

@@ -1,0 +1,109 @@
+import { type Attrs, subgraphsOf } from '../../graph/attrs.js';
+import { isComputable } from '../../graph/dtype.js';
+import { unimplemented } from '../../graph/errors.js';
+import type { Graph, Node } from '../../graph/graph.js';
+import type { Literal } from '../../graph/literal.js';
+import { asList, type Op, type OpTable } from '../../graph/op.js';
+import type { Facts, Operand } from '../../graph/operand.js';
+import { isStatic, type TensorType } from '../../graph/shape.js';
+import * as random from '../../ops/random/index.js';
+import { EmptyTensorList } from '../../passes/tensorflow/ops.js';
+import { MlirBuilder } from '../builder.js';
+import { nestedLists } from '../elements.js';
+import type { Attributes, Details } from '../ir.js';
+import { i64, quoted, tensorType } from '../syntax.js';
+import { attributesOf, type FunctionNamer } from './attributes.js';
+
+/** Reads a string constant, which is held in the encoding of the file that it came from. */
+export type StringReader = (literal: Literal) => readonly Uint8Array[];
+
+export interface TfModule {
+  readonly ops: OpTable;
+  readonly nameOf: FunctionNamer;
+  readonly stringsOf: StringReader;
+}
+
+/** XLA's kernels for these draw other numbers than TensorFlow's own, so they are written as their arithmetic. */
+const EXPANDED: ReadonlySet<string> = new Set(Object.keys(random));
+
+const hasEffects = (graph: Graph): boolean =>
+  graph.nodes.some(({ definition, attrs }) => definition.effect || subgraphsOf(attrs).some(hasEffects));
+
+/** Writes TensorFlow's ops under their own names. */
+export class TfBuilder extends MlirBuilder {
+  readonly #module: TfModule;
+
+  constructor(module: TfModule) {
+    super(module.ops);
+    this.#module = module;
+  }
+
+  protected emit(op: Op, inputs: readonly Operand[], attrs: Attrs, original?: Node): readonly Operand[] {
+    if (!original) return this.#write(op, inputs, attrs, this.infer(op, inputs, attrs));
+    try {
+      return this.onBehalfOf(original, () => this.#write(op, inputs, attrs, original.outputs));
+    } catch (error) {
+      throw this.blame(error, op, inputs);
+    }
+  }
+
+  protected constantOperation(value: Literal): Details & { readonly name: string } {
+    if (isComputable(value.dtype)) return { name: 'tf.Const', properties: { value } };
+    if (value.dtype !== 'string') throw unimplemented(`a ${value.dtype} constant cannot be written as MLIR`);
+    return { name: 'tf.Const', properties: { value: denseStrings(value, this.#module.stringsOf(value)) } };
+  }
+
+  protected override resultType(facts: Facts): string {
+    return facts instanceof NewList ? `tensor<!tf_type.variant<${tensorType(facts.item)}>>` : tensorType(facts);
+  }
+
+  #write(op: Op, inputs: readonly Operand[], attrs: Attrs, outputs: readonly Facts[]): readonly Operand[] {
+    if (op.name === 'Check') return this.#check(inputs, attrs.message as string);
+    if (op.expand && (op.internal || EXPANDED.has(op.name))) return asList(op.expand(this, inputs, attrs));
+    const attributes = { ...attributesOf(op, attrs, this.#module.nameOf), ...controlAttributes(op, attrs, outputs) };
+    const results = op.name === EmptyTensorList.name ? [new NewList(inputs[0], attrs)] : outputs;
+    const isStateful = op.name === 'PartitionedCall' && hasEffects(attrs.f as Graph);
+    return this.operation(`tf.${isStateful ? 'Stateful' : ''}${op.name}`, inputs, results, { attributes });
+  }
+
+  /** Operations with effects keep their order, so nothing need tie the value to the assertion. */
+  #check([x, ok]: readonly Operand[], message: string): readonly Operand[] {
+    const type: TensorType = { dtype: 'string', shape: [] };
+    const properties = { value: denseStrings(type, [Buffer.from(message)]) };
+    const [text] = this.operation('tf.Const', [], [type], { properties });
+    this.operation('tf.Assert', [ok, text], [], { attributes: { summarize: i64(3) } });
+    return [x];
+  }
+}
+
+/** The op that makes a tensor list must state the type of its items in that of its result. */
+class NewList implements Facts {
+  readonly dtype = 'variant';
+  readonly shape = [];
+  readonly item: TensorType;
+
+  constructor(itemShape: Operand, { element_dtype }: Attrs) {
+    const shape = itemShape.rank === 0 ? null : itemShape.ints.map((size) => (size < 0 ? null : size));
+    this.item = { dtype: element_dtype as TensorType['dtype'], shape };
+  }
+}
+
+/** What the dialect asks of an op that holds functions, beyond what a GraphDef does. */
+function controlAttributes({ name }: Op, attrs: Attrs, outputs: readonly Facts[]): Attributes {
+  if (name === 'PartitionedCall') return { config: '""', config_proto: '""', executor_type: '""' };
+  const functions = subgraphsOf(attrs);
+  if (functions.length === 0) return {};
+  // Without it, shape inference takes each size that the loop starts with for the size in every iteration.
+  const changesShape = name === 'While' && outputs.some(({ shape }) => !isStatic(shape));
+  return {
+    is_stateless: String(!functions.some(hasEffects)),
+    output_shapes: undefined,
+    shape_invariant: changesShape ? 'unit' : undefined,
+  };
+}
+
+/** As in a file, the last string fills the rest. */
+function denseStrings({ dtype, shape }: TensorType, strings: readonly Uint8Array[]): string {
+  const elements = nestedLists(shape as readonly number[], (i) => quoted(strings[i] ?? strings.at(-1) ?? ''));
+  return `dense<${[...elements].join('')}> : ${tensorType({ dtype, shape })}`;
+}
