@@ -10,7 +10,9 @@ import type { TensorType } from '../graph/shape.js';
 import { type Details, MlirValue, Region, removeUnused, type Wire } from './ir.js';
 import { tensorType } from './syntax.js';
 
-/** Writes one function in some dialect. Values are named after the nodes that they come from. */
+const mnemonic = (operation: string): string => operation.slice(operation.indexOf('.') + 1);
+
+/** Writes one function in some dialect. A node's values keep its name, and any other is named after its operation. */
 export abstract class MlirBuilder extends Builder {
   readonly ops: OpTable;
   readonly #body = new Region();
@@ -59,7 +61,7 @@ export abstract class MlirBuilder extends Builder {
     const operands = inputs.map((input) =>
       input instanceof Literal ? this.#wireOf(input) : (input as MlirValue).wire,
     );
-    const results = outputs.map((facts) => ({ hint: this.#stem, type: this.resultType(facts) }));
+    const results = outputs.map((facts) => ({ hint: mnemonic(name), type: this.resultType(facts) }));
     this.#region.operations.push({ name, operands, results, location: this.#origin, ...details });
     return outputs.map((facts, i) => new MlirValue(facts, results[i]));
   }
@@ -76,8 +78,8 @@ export abstract class MlirBuilder extends Builder {
     try {
       const outputs = action();
       const returned = new Set(outputs.map((output) => (output as Partial<MlirValue>).wire));
-      for (const { results } of operations.slice(start)) {
-        for (const wire of results) if (wire.hint === node.name && !returned.has(wire)) wire.hint += '.part';
+      for (const { name, results } of operations.slice(start)) {
+        for (const wire of results) if (returned.has(wire) && wire.hint === mnemonic(name)) wire.hint = node.name;
       }
       return outputs;
     } finally {
@@ -101,7 +103,7 @@ export abstract class MlirBuilder extends Builder {
     const known = this.#constants.get(key);
     if (known) return known;
     const origin = this.#constantOrigins.get(literal);
-    const wire = { hint: origin?.name ?? 'const', type: tensorType(literal) };
+    const wire = { hint: origin?.name.replace(/^const_\d+$/, 'const') ?? 'const', type: tensorType(literal) };
     const location = origin?.location ?? this.#origin;
     this.#body.operations.push({ ...this.constantOperation(literal), operands: [], results: [wire], location });
     this.#constants.set(key, wire);

@@ -49,6 +49,7 @@ export function dataDependent(): TracegraphError {
 /** Lowers ops as they are issued. A lowering may mix StableHLO's operations with our own ops, which are lowered in turn. */
 export class HloBuilder extends MlirBuilder {
   readonly #lowerings: ReadonlyMap<string, Lowering>;
+  #blamed: unknown;
 
   constructor(ops: OpTable, lowerings: ReadonlyMap<string, Lowering>) {
     super(ops);
@@ -66,16 +67,9 @@ export class HloBuilder extends MlirBuilder {
       return this.onBehalfOf(original, () => this.#lower(op, inputs, attrs, types));
     } catch (error) {
       // A node inside a branch or a loop has been named already, with its own line.
-      throw CONTROL_FLOW.includes(op.name) && this.#blamed.has(error) ? error : this.#blame(error, op, inputs);
+      if (error !== this.#blamed) this.#blamed = this.blame(error, op, inputs);
+      throw this.#blamed;
     }
-  }
-
-  readonly #blamed = new Set<unknown>();
-
-  #blame(error: unknown, op: Op, inputs: readonly Operand[]): unknown {
-    const retold = this.blame(error, op, inputs);
-    this.#blamed.add(retold);
-    return retold;
   }
 
   #lower(op: Op, inputs: readonly Operand[], attrs: Attrs, types: readonly Facts[]): readonly Operand[] {

@@ -87,8 +87,10 @@ function listStack(b: Builder, { dtype, shape }: Facts, reverse: boolean, inputs
       const witness = dim === null ? undefined : inputs.find((input) => input.shape?.includes(dim));
       return witness ? b.sizes.at(witness, witness.dims.indexOf(dim)) : 0;
     });
+  // XLA can compile a list only if it is told the most items that it will hold.
+  const [most = UNBOUNDED] = inputs[0].knownInts ?? [];
   return {
-    initial: b.op(EmptyTensorList, [stated, -1], { element_dtype: dtype }),
+    initial: b.op(EmptyTensorList, [stated, most > 0 && most < UNBOUNDED ? most : -1], { element_dtype: dtype }),
     add: (inner, stack, row) => inner.op(TensorListPushBack, [stack, row]),
     finish(stack, count) {
       const isTold = !rowDims || isStatic(rowDims);
