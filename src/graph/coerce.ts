@@ -36,7 +36,7 @@ function dtypeFor(op: Op, port: Port, partners: readonly Input[], given: GivenAt
   const spec = op.attrs[port.type];
   if (!spec) return port.type as DType;
   if (spec.list) return undefined;
-  const leaves = (partners as readonly unknown[]).flat(4);
+  const leaves = partners.some(Array.isArray) ? (partners as readonly unknown[]).flat(4) : partners;
   const stated = leaves.find((leaf) => leaf instanceof Operand)?.dtype ?? given[port.type] ?? spec.default;
   if (stated) return stated as DType;
   if (leaves.length > 0 && leaves.every((leaf) => typeof leaf === 'boolean')) return 'bool';

@@ -2,7 +2,7 @@ import type { Attrs } from '../graph/attrs.js';
 import type { Builder } from '../graph/builder.js';
 import type { DType } from '../graph/dtype.js';
 import { Literal } from '../graph/literal.js';
-import type { Op } from '../graph/op.js';
+import type { Op, OpTable } from '../graph/op.js';
 import type { Facts, Operand } from '../graph/operand.js';
 import { isStatic } from '../graph/shape.js';
 import { outputPorts } from '../graph/signature.js';
@@ -12,12 +12,13 @@ import type { Executable } from '../runtime/executable.js';
 import { place } from '../runtime/memory.js';
 import { bitcastView } from '../runtime/views.js';
 import type { Call } from './devices.js';
+import { recall, remember, type Setting } from './recent-ops.js';
 
 /** These give their first input another shape at most, so their result shares its memory. */
 const RESHAPES = new Set(['Identity', 'StopGradient', 'Reshape', 'ExpandDims', 'Squeeze']);
 
 /** One eager op. */
-export class OpCall implements Call {
+export class OpCall implements Call, Setting {
   constructor(
     readonly builder: Builder,
     readonly op: Op,
@@ -29,18 +30,26 @@ export class OpCall implements Call {
     return this.op.name;
   }
 
+  get ops(): OpTable {
+    return this.builder.ops;
+  }
+
   outputDTypes(): DType[] {
     return outputPorts(this.op, this.attrs).map(({ dtype }) => dtype);
   }
 
   run(device: Device, inputs: readonly Literal[]): readonly Operand[] {
-    const { builder, op, attrs, strict } = this;
+    const recent = recall(this, device, inputs);
+    if (recent) return recent.run(inputs);
+    const { builder, ops, op, attrs, strict } = this;
     const facts = builder.infer(op, inputs, attrs);
     const view = viewOf(op, inputs[0], facts[0]);
     if (view) return [place(view, device)];
     const known = facts.map(Literal.fromFacts);
     if (known.every((literal) => literal !== undefined)) return known.map((literal) => place(literal, device));
-    return executableFor(builder.ops, device, op, inputs, attrs, strict).run(inputs);
+    const executable = executableFor(ops, device, op, inputs, attrs, strict);
+    remember({ ops, op, attrs, strict }, device, inputs, executable);
+    return executable.run(inputs);
   }
 
   executableOn(device: Device, inputs: readonly Literal[]): Executable {
