@@ -111,6 +111,12 @@ describe('where kernels run', () => {
     }
   });
 
+  test('a product needs the inner size of only one factor', () => {
+    const [x, w] = [sample([2, 3]), sample([3, 4])];
+    const f = trace((y) => matmul(y, w), { ...GPU, strict: true, signature: [spec('float32', [null, null])] });
+    expectClose(f(x), matmul(x, w));
+  });
+
   const mixed = (x) => cast(mul(cast(add(x, x), 'float64'), 3), 'float32');
 
   test('the report lists the nodes that fell back, with their lines', () => {

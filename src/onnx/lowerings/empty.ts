@@ -4,7 +4,7 @@ import { isStatic } from '../../graph/shape.js';
 import type { Lowering, OnnxBuilder } from '../builder.js';
 
 /** The sizes that must not be 0 for a kernel, as axes of the first input. */
-type Axes<A> = (x: Operand, attrs: A) => readonly number[];
+type Axes<A> = (x: Operand, attrs: A, inputs: readonly Operand[]) => readonly number[];
 
 /**
  * Takes `ifEmpty` in place of `row` when one of some axes has size 0, by default any. Several shaders end the process
@@ -18,7 +18,7 @@ export function unlessEmpty<A>(
   return (onnx, inputs, attrs, outputs) => {
     const [x] = inputs;
     if (!x.shape && !onnx.usesShaders) return row(onnx, inputs, attrs, outputs);
-    const axes = axesOf(x, attrs);
+    const axes = axesOf(x, attrs, inputs);
     const dims = axes.map((axis) => x.dims.at(axis) ?? null);
     if (dims.includes(0)) return ifEmpty(onnx, inputs, attrs, outputs);
     if (isStatic(dims) || !onnx.usesShaders) return row(onnx, inputs, attrs, outputs);

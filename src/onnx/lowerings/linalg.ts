@@ -55,7 +55,10 @@ function emptyProduct(onnx: OnnxBuilder, inputs: readonly Operand[], transposed:
 
 const product: Lowering<Transposes> = widen(
   NARROW_INTEGERS,
-  unlessEmpty(multiply, emptyProduct, (_, [transposeX]) => [transposeX ? -2 : -1]),
+  unlessEmpty(multiply, emptyProduct, (_, [transposeX, transposeY], [, y]) => {
+    const inner = y.shape?.at(transposeY ? -1 : -2);
+    return isKnown(inner) && inner > 0 ? [] : [transposeX ? -2 : -1];
+  }),
 );
 
 export const linalg = {

@@ -1,6 +1,7 @@
+import type { Builder } from '../../../graph/builder.js';
 import { type DType, finiteRange } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
-import { isStatic } from '../../../graph/shape.js';
+import { elementCount, isStatic } from '../../../graph/shape.js';
 import { checkSizes } from '../../../ops/nn/general-convolution.js';
 import { finiteFromBelow, poolSweeps } from '../../../ops/nn/general-pooling.js';
 import { flatArgmax, planeStarts } from '../../../ops/nn/maxima.js';
@@ -24,6 +25,18 @@ const EXACT_FLOAT: Partial<Record<DType, DType>> = {
 /** Whether a kernel can pool `x` with no padding added beforehand, which it would take for a part of the image. */
 const hasKernel = (x: Operand, sweeps: readonly Sweep[]): boolean =>
   !hasEmpty([x]) && (knownPads(sweeps) !== undefined || padsItself(sweeps));
+
+/** WebGPU has no MaxUnpool, and a scatter's check of its indices would run on the CPU. */
+function unpoolBySelection(b: Builder, x: Operand, dy: Operand, places: Operand, window: readonly number[]): Operand {
+  const sizes = b.sizes.of(x);
+  const spatial = sizes.slice(2) as number[];
+  const tiles = (taps: readonly number[]): number[] =>
+    spatial.flatMap((size, axis) => [size / window[axis], taps[axis]]);
+  const perTile = (values: Operand): Operand => b.reshape(values, [-1, ...tiles(window.map(() => 1))]);
+  const plane = b.reshape(b.range(0, elementCount(spatial)), [1, ...tiles(window)]);
+  const isChosen = b.equal(perTile(b.sub(places, planeStarts(b, x))), plane);
+  return b.reshape(b.select(isChosen, perTile(dy), 0), sizes);
+}
 
 export const pooling = {
   WindowMax(onnx, [x], attrs, [output]) {
@@ -56,10 +69,11 @@ export const pooling = {
     const spatial = x.dims.slice(2);
     const isTiled =
       isStatic(spatial) && window.every((taps, axis) => taps === strides[axis] && spatial[axis] % taps === 0);
-    if (x.dtype !== 'float32' || onnx.usesShaders || !isTiled || pads.some(Boolean) || hasEmpty([x])) return undefined;
+    if (x.dtype !== 'float32' || !isTiled || pads.some(Boolean) || hasEmpty([x])) return undefined;
     const places = flatArgmax(onnx, x, attrs, y);
-    const inputs = [checkSizes(onnx, dy, onnx.sizes.of(places)), onnx.int64(places)];
-    return onnx.node('MaxUnpool', inputs, { kernel_shape: window, strides }, output);
+    const checked = checkSizes(onnx, dy, onnx.sizes.of(places));
+    if (onnx.usesShaders) return unpoolBySelection(onnx, x, checked, places, window);
+    return onnx.node('MaxUnpool', [checked, onnx.int64(places)], { kernel_shape: window, strides }, output);
   },
 
   WindowMean(onnx, [x], attrs, [output]) {
