@@ -1,5 +1,4 @@
 import { attr } from '../../graph/attrs.js';
-import { finiteRange } from '../../graph/dtype.js';
 import { invalid } from '../../graph/errors.js';
 import { defineOp, noGradient } from '../../graph/op.js';
 import { isKnown, mayEqual, mergeDims, unknownDims } from '../../graph/shape.js';
@@ -9,7 +8,8 @@ import { clamp } from './images.js';
 
 const COUNT = { type: 'int32', rank: 0, constant: true };
 const THRESHOLD = { type: 'float32', rank: 0 };
-const [NONE] = finiteRange('float32');
+/** The score of an empty row. It is above the lowest float, with which WebGPU's TopK pads. */
+const NONE = -(2 ** 127);
 
 /** Suppresses within each class of each image, then keeps the best detections of each image, padded with zeros. */
 export const CombinedNonMaxSuppression = defineOp({
