@@ -1,23 +1,7 @@
-import { execFileSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import { complex, execute, tensor, trace, vjp } from 'tracegraph';
-import { beforeAll, describe, expect, test } from 'vitest';
-import { expectClose, ints, sample } from '../support.js';
-
-const STORAGE = {
-  float32: Float32Array,
-  float64: Float64Array,
-  complex64: Float32Array,
-  int32: Int32Array,
-  bool: Uint8Array,
-};
-
-const write = (x) => {
-  const { buffer, byteOffset, byteLength } = x.dataSync();
-  return { dtype: x.dtype, shape: x.shape, bytes: Buffer.from(buffer, byteOffset, byteLength).toString('base64') };
-};
-const read = ({ dtype, shape, bytes }) =>
-  tensor(new STORAGE[dtype](new Uint8Array(Buffer.from(bytes, 'base64')).buffer), { dtype, shape });
+import { beforeAll, describe, test } from 'vitest';
+import { ints, sample } from '../support.js';
+import { expectMatch, runRawOps } from './raw-ops.js';
 
 const words = (text) => text.split(/\s+/);
 const random = (shape, seed = 1) => complex(sample(shape, { seed }), sample(shape, { seed: seed + 100 }));
@@ -64,7 +48,6 @@ const calls = [
 
 const isInexact = ({ dtype }) => dtype !== 'int32' && dtype !== 'bool';
 const outputOf = (op, inputs) => execute(op, inputs)[0];
-const flat = (x) => tensor(x.dataSync());
 
 function cotangentOf({ op, inputs, valueOnly }) {
   const { dtype, shape } = outputOf(op, inputs);
@@ -72,26 +55,9 @@ function cotangentOf({ op, inputs, valueOnly }) {
   return dtype === 'complex64' ? random(shape, 3) : sample(shape, { dtype, seed: 3 });
 }
 
-function expectMatch(actual, expected, tolerance) {
-  expect([actual.dtype, actual.shape]).toEqual([expected.dtype, expected.shape]);
-  // Adding 0 hides the sign of a zero, in which TensorFlow's own vector and scalar kernels differ.
-  const [got, wanted] = [actual, read(expected)].map((x) =>
-    flat(x)
-      .toArray()
-      .map((value) => Number(value) + 0),
-  );
-  expectClose(tensor(got, { dtype: 'float64' }), wanted, tolerance);
-}
-
 const results = new Map();
 beforeAll(() => {
-  const requests = calls.map((call) => {
-    const cotangent = cotangentOf(call);
-    return { op: call.op, inputs: call.inputs.map(write), cotangent: cotangent && write(cotangent) };
-  });
-  const script = fileURLToPath(new URL('raw_ops.py', import.meta.url));
-  const options = { input: JSON.stringify(requests), maxBuffer: 2 ** 28, stdio: 'pipe' };
-  const answers = JSON.parse(execFileSync(process.env.TF_PYTHON, [script], options));
+  const answers = runRawOps(calls.map((call) => ({ ...call, cotangent: cotangentOf(call) })));
   for (const [i, call] of calls.entries()) results.set(call, answers[i]);
 });
 

@@ -28,7 +28,8 @@ def run(call):
     sources = [x for x in inputs if x.dtype.is_floating or x.dtype.is_complex]
     with tf.GradientTape() as tape:
         tape.watch(sources)
-        output = getattr(tf.raw_ops, call["op"])(**dict(zip(ports, inputs)))
+        output = getattr(tf.raw_ops, call["op"])(**dict(zip(ports, inputs)), **call.get("attrs", {}))
+        output = tf.nest.flatten(output)[0]
     result = {"output": write(output), "gradients": None}
     if "cotangent" in call:
         try:
