@@ -52,8 +52,10 @@ export function splitTest(
   counters: ReadonlyMap<Value, Counter>,
 ): { limit: Extent | undefined; conditions: Value[] } {
   const changing = new Set(test.parameters.slice(0, carried.length));
-  for (const { inputs, outputs } of test.nodes) {
-    if (inputs.some((input) => changing.has(input))) for (const output of outputs) changing.add(output);
+  for (const { definition, inputs, outputs } of test.nodes) {
+    // An op that we do not know may have state.
+    const changes = definition.opaque || inputs.some((input) => changing.has(input));
+    if (changes) for (const output of outputs) changing.add(output);
   }
   const limits = new Set<Extent>();
   const conditions: Value[] = [];

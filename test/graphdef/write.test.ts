@@ -38,6 +38,7 @@ import {
   loadContent,
   loadText,
   node,
+  POWER,
   placeholder,
   text,
 } from './support.js';
@@ -132,6 +133,23 @@ test('an unknown op survives with its attributes, its functions and its place', 
   expect(written).toMatch(/name: "helper"/);
   expect(String((await loadContent(written)).graph)).toBe(String(graph));
   expectError(() => serialize(graph, 'onnx'), 'UNIMPLEMENTED', /not supported: Mystery/);
+});
+
+test("unknown ops survive in a loop's test and body", async () => {
+  const inBody = node('odd', 'Mystery', ['p']).replace('node', 'node_def');
+  const inTest = node('most', 'Enigma', ['n']).replace('node', 'node_def');
+  const { graph } = await loadText([
+    POWER.join('\n')
+      .replace(/node_def \{ name: "call"(.*?)"p"/, `${inBody} node_def { name: "call"$1"odd:result:0"`)
+      .replace(
+        /node_def \{ name: "less"(.*?)"n"/,
+        `${inTest} node_def { name: "less" attr { key: "T" value { ${INT} } }$1"most:bound:0"`,
+      ),
+  ]);
+  const written = serialize(graph, 'graphdef-text');
+  expect(written).toMatch(/"most:bound:0".*"odd:result:0"|"odd:result:0".*"most:bound:0"/s);
+  const again = await loadContent(written);
+  expectError(() => again({ x: tensor(1), n: ints(1) }), 'UNIMPLEMENTED', /not supported: Enigma, Mystery/);
 });
 
 test('an unknown op on a list that has become dense is not written', async () => {

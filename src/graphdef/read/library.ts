@@ -1,7 +1,7 @@
 import { invalid, unimplemented } from '../../graph/errors.js';
 import { type AttrProto, type AttrProtos, functionsIn } from '../attrs.js';
 import type { FunctionDef, NameAttrList, NodeDef, OpDef_ArgDef } from '../generated/graph_pb.js';
-import type { DataType } from '../generated/tensor_pb.js';
+import { DataType } from '../generated/tensor_pb.js';
 import { checkLimit, type Limits } from '../limits.js';
 import { Body } from './body.js';
 
@@ -35,6 +35,11 @@ export class Library {
 
   has(name: string): boolean {
     return this.#functions.has(name);
+  }
+
+  /** The type that a function's signature gives one of its arguments, if it does. */
+  parameterType(name: string, position: number): DataType {
+    return this.#find(name).signature?.inputArg[position]?.type ?? DataType.DT_INVALID;
   }
 
   /** The functions that a node uses, however indirectly. */

@@ -32,6 +32,7 @@ function expectedDType(source: Source, { consumer, position }: Use): DType | und
   if (/^(Stateless)?While$/.test(consumer.op)) return listed('T', position);
   if (consumer.op === 'LoopCond' || (consumer.op === 'Switch' && position === 1)) return 'bool';
   if (/^(Switch|Merge|Enter|NextIteration)$/.test(consumer.op)) return source.statedDType(consumer, 'T');
+  if (source.library.has(consumer.op)) return readDType(source.library.parameterType(consumer.op, position));
   const op = source.ops.get(consumer.op);
   if (!op) return undefined;
   const ports = inputPorts(op, dataInputs(consumer).length);
