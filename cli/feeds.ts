@@ -1,14 +1,16 @@
 import {
   type Graph,
   loadNpy,
+  random,
   type Spec,
   spec,
   type Tensor,
   type TensorData,
   TracegraphError,
   tensor,
+  zeros,
 } from '../src/index.js';
-import { formatType, parseBindings } from './arguments.js';
+import { formatType, parseBindings, parseType } from './arguments.js';
 import { Failure, UsageError } from './failures.js';
 import { open, type SourceOptions } from './source.js';
 import { progress } from './terminal.js';
@@ -21,10 +23,12 @@ export interface FedGraph {
   readonly inputs: Record<string, Tensor>;
 }
 
-/** The graph of a module or a model, with the values that `--input` gives. */
-export async function openFed(path: string, options: SourceOptions): Promise<FedGraph> {
+/** The graph of a module or a model, with the values that `--input` gives. If it `takesTypes`, a type stands for a value. */
+export async function openFed(path: string, options: SourceOptions, { takesTypes = false } = {}): Promise<FedGraph> {
   const feeds: [string, Feed][] = [];
-  for (const [name, text] of parseBindings('--input', options.input)) feeds.push([name, await readFeed(name, text)]);
+  for (const [name, text] of parseBindings('--input', options.input)) {
+    feeds.push([name, takesTypes && text && TYPE.test(text) ? madeUp(name, text) : await readFeed(name, text)]);
+  }
   const { graph } = await open(path, options, new Map(feeds.map(([name, feed]) => [name, typeOf(feed())])));
   const wanted = graph.inputs;
   const inputs = Object.fromEntries(feeds.map(([name, feed]) => [name, feed(wanted[name])]));
@@ -39,8 +43,20 @@ export async function openFed(path: string, options: SourceOptions): Promise<Fed
 
 export const typeOf = ({ dtype, shape }: Tensor): Spec => spec(dtype, shape);
 
+const TYPE = /^\w+\[.*\]$/;
+
+/** Floats are random, from 0 to 1. The rest are zeros, which serve as indices too. */
+function madeUp(name: string, text: string): Feed {
+  const { dtype, shape } = parseType(text);
+  if (!shape?.every((size) => typeof size === 'number')) {
+    throw new UsageError(`--input ${name} needs a number for each size`, "write it as 'float32[32,784]'");
+  }
+  const value = dtype.startsWith('float') ? random.uniform(random.key(0), shape, { dtype }) : zeros(shape, { dtype });
+  return () => value;
+}
+
 async function readFeed(name: string, text: string | undefined): Promise<Feed> {
-  if (text === undefined || /^\w+\[.*\]$/.test(text)) {
+  if (text === undefined || TYPE.test(text)) {
     throw new UsageError(`--input ${name} needs a value`, "name the input, then its value: x=x.npy, or 'x=[[1,2]]'");
   }
   if (/^\s*(\[.*|-?[\d.]+(e[+-]?\d+)?|true|false)\s*$/is.test(text) && !/\.npy$/i.test(text))

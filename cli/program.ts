@@ -78,6 +78,7 @@ const runCommand = onSource('run', '--input <name=value>', "an input: a .npy fil
   .option('-o, --out <folder>', 'write each output there as a .npy file')
   .option('--device <name>', 'cpu, gpu or cuda (default: cpu)')
   .option('--no-optimize', 'run the graph as it was traced or loaded')
+  .option('--check-numerics', 'fail at the first op that makes a NaN or an infinity')
   .option('--json', 'print the outputs in full, as JSON')
   .addHelpText(
     'after',
@@ -85,6 +86,27 @@ const runCommand = onSource('run', '--input <name=value>', "an input: a .npy fil
       'run model.pb -i input=digits.npy --output output:0',
       "run net.ts -i 'x=[[1,2,3]]' --json",
       'run saved_model/ -i image=cat.npy --device gpu -o results/',
+    ),
+  );
+
+const profileCommand = onSource(
+  'profile',
+  '--input <name=value>',
+  "an input: a .npy file, JSON, or a type to fill with made-up values, as in 'x=float32[32,784]'",
+)
+  .description('time a function or a model, by op and by source line')
+  .option('--device <name>', 'cpu, gpu or cuda (default: cpu)')
+  .option('--no-optimize', 'time the graph as it was traced or loaded')
+  .option('--runs <count>', 'how many calls to take the mean of', '3')
+  .option('--top <count>', 'how many rows each table shows', '15')
+  .option('--trace <path>', 'write a Chrome trace there, for Perfetto')
+  .option('--json', 'print every op, line and node as JSON')
+  .addHelpText(
+    'after',
+    examples(
+      "profile net.ts -i 'x=float32[32,784]'",
+      'profile model.pb -i input=digits.npy --trace trace.json',
+      'profile saved_model/ -i image=cat.npy --device gpu --json',
     ),
   );
 
@@ -98,6 +120,7 @@ const COMMANDS: readonly (readonly [Command, Implementation])[] = [
   [exportCommand, () => import('./commands/export.js')],
   [dumpCommand, () => import('./commands/dump.js')],
   [runCommand, () => import('./commands/run.js')],
+  [profileCommand, () => import('./commands/profile.js')],
   [opsCommand, () => import('./commands/ops.js')],
 ];
 

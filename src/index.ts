@@ -3,6 +3,7 @@ import './api/methods.js';
 export * from './api/arrays/index.js';
 export { compile, type Model, type OptimizeOptions, optimize, verify } from './api/compile.js';
 export * from './api/contexts.js';
+export * from './api/debug/index.js';
 export * from './api/devices/index.js';
 export * from './api/elementwise/index.js';
 export * from './api/files/index.js';

@@ -9,16 +9,17 @@ interface RunOptions extends SourceOptions {
   readonly out?: string;
   readonly device?: string;
   readonly optimize: boolean;
+  readonly checkNumerics?: boolean;
   readonly json?: boolean;
 }
 
 type Outputs = readonly (readonly [string, Tensor])[];
 
 export default async function run(path: string, options: RunOptions): Promise<void> {
-  const { out, device, optimize, json } = options;
+  const { out, device, optimize, checkNumerics, json } = options;
   const { graph, inputs } = await openFed(path, options);
   progress(`running ${path}`);
-  const outputs = Object.entries(compile(graph, { device, optimize })(inputs));
+  const outputs = Object.entries(compile(graph, { device, optimize, checkNumerics })(inputs));
   if (out !== undefined) await saveOutputs(outputs, out, json);
   else if (json) print(`{${outputs.map(([name, x]) => `\n  ${JSON.stringify(name)}: ${tensorJson(x)}`).join(',')}\n}`);
   else for (const [name, x] of outputs) print(styled(name, 'bold'), `: ${x}`);

@@ -1,9 +1,9 @@
-import { subgraphsOf } from '../graph/attrs.js';
 import { TracegraphError } from '../graph/errors.js';
-import type { Graph, Node } from '../graph/graph.js';
+import type { Graph } from '../graph/graph.js';
 import type { Literal } from '../graph/literal.js';
 import { noGradient, type Op, type Port } from '../graph/op.js';
 import { formatAttr } from '../graph/print.js';
+import { nodesWithin } from '../graph/replay.js';
 import { isDerived } from '../graph/signature.js';
 import { didYouMean } from '../graph/suggest.js';
 import { lowerings as hloLowerings } from '../mlir/stablehlo/lowerings/table.js';
@@ -36,10 +36,6 @@ export function summarize(graph: Graph): GraphSummary {
     weights: { elements: total(({ size }) => size), bytes: total(({ bytes }) => bytes.length) },
     unsupported: [...new Set(nodes.filter(({ definition }) => definition.opaque).map(({ op }) => op))].sort(),
   };
-}
-
-function nodesWithin(graph: Graph): Node[] {
-  return graph.nodes.flatMap((node) => [node, ...subgraphsOf(node.attrs).flatMap(nodesWithin)]);
 }
 
 /** An op has a `rule` of its own, or gets one from its `expansion` into other ops. */

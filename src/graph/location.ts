@@ -9,7 +9,10 @@ export interface SourceLine {
 }
 
 /** Where a node came from: the user's source line, or its name in the file that it was loaded from. */
-export type Location = SourceLine | { readonly node: string };
+export type Location = (SourceLine | { readonly node: string }) & {
+  /** The op from there whose gradient the node helps to compute, if it does. */
+  readonly gradientOf?: string;
+};
 
 /** The command line is no more the user's code than the rest. */
 const LIBRARY = new URL('../..', import.meta.url).href;

@@ -1,6 +1,8 @@
 import { type AttrSpec, type AttrSpecs, type Attrs, type AttrValues, attr } from './attrs.js';
 import type { Builder } from './builder.js';
 import type { DType } from './dtype.js';
+import type { Node } from './graph.js';
+import type { Literal } from './literal.js';
 import type { Operand } from './operand.js';
 import type { Dim, Shape } from './shape.js';
 import type { Extent } from './sizes.js';
@@ -49,6 +51,12 @@ export interface BatchedApplication<A = Attrs> {
   readonly size: Extent;
 }
 
+/** JavaScript that computes one node. Only an async call can await a promise. */
+export interface HostKernel {
+  run(inputs: readonly Literal[]): readonly Literal[] | Promise<readonly Literal[]>;
+  dispose?(): void;
+}
+
 /** What an op means. Rules emit other ops through a builder, so each serves eager and traced code alike. */
 export interface Rules<A = Attrs> {
   /** Checks the operands and gives each output's shape. An op with `expand` may leave this to it. */
@@ -59,6 +67,8 @@ export interface Rules<A = Attrs> {
   vjp?(b: Builder, application: Application<A>, cotangents: readonly Operand[]): Gradients;
   /** The op on a batch, with the examples along axis 0 of every output. `undefined` declines, for `expand` or a loop. */
   batch?(b: Builder, application: BatchedApplication<A>): Operand | readonly Operand[] | undefined;
+  /** The JavaScript that runs a node on a device, if any does. Asking costs nothing until the kernel is run. */
+  onHost?(node: Node, device: { readonly kind: string }): HostKernel | undefined;
   /**
    * Each output element depends only on the matching elements of the inputs, which broadcast. Such an op needs no
    * `batch` rule, and its `vjp` may return gradients of the output's shape.
@@ -70,6 +80,8 @@ export interface Rules<A = Attrs> {
   readonly ragged?: boolean;
   /** It checks or prints, so passes never merge or fold it. */
   readonly effect?: boolean;
+  /** It passes its inputs through and shows them, so it runs even if nothing reads its outputs. */
+  readonly prints?: boolean;
   /** TensorFlow has no such op, so its formats write something else in its place. */
   readonly internal?: boolean;
   /** The plugin that defines it. A node of its name in a file is then taken for it, even if it is `internal`. */

@@ -1,8 +1,10 @@
+import { subgraphsOf } from './attrs.js';
 import type { Builder } from './builder.js';
 import { Graph, type Node, type Value } from './graph.js';
 import { GraphBuilder } from './graph-builder.js';
 import type { OpTable } from './op.js';
 import type { Operand } from './operand.js';
+import { prints } from './prints.js';
 
 /** Issues whatever should stand for a node, given what stands for its inputs. */
 export type Visitor<B extends Builder = Builder> = (b: B, node: Node, inputs: readonly Operand[]) => readonly Operand[];
@@ -42,20 +44,25 @@ export function rebuild(graph: Graph, ops: OpTable, visit: Visitor<GraphBuilder>
   return b.finish(graph.results.map(({ name }, i) => [name, outputs[i]]));
 }
 
+/** A graph's nodes, and those of its subgraphs. */
+export function nodesWithin(graph: Graph): Node[] {
+  return graph.nodes.flatMap((node) => [node, ...subgraphsOf(node.attrs).flatMap(nodesWithin)]);
+}
+
 /** One more than the highest `id` among a graph's values. */
 export function valueCount(graph: Graph): number {
   const last = graph.nodes.findLast((node) => node.outputs.length > 0)?.outputs.at(-1)?.id ?? -1;
   return graph.parameters.reduce((highest, { id }) => Math.max(highest, id), last) + 1;
 }
 
-/** The graph without the nodes that no output needs; the same graph if there are none. */
+/** The graph without the nodes that no output and no print needs; the same graph if there are none. */
 export function withoutDeadNodes(graph: Graph): Graph {
   const isLive = new Uint8Array(valueCount(graph));
   for (const { value } of graph.results) isLive[value.id] = 1;
   const live: Node[] = [];
   for (let i = graph.nodes.length - 1; i >= 0; i--) {
     const node = graph.nodes[i];
-    if (!node.outputs.some(({ id }) => isLive[id])) continue;
+    if (!node.outputs.some(({ id }) => isLive[id]) && !prints(node.definition, node.attrs)) continue;
     for (const { id } of node.inputs) isLive[id] = 1;
     live.push(node);
   }

@@ -2,6 +2,7 @@
 export * from './arrays/index.js';
 export * from './control/index.js';
 export * from './core.js';
+export * from './debug.js';
 export * from './elementwise/index.js';
 export * from './fourier/index.js';
 export * from './image/index.js';

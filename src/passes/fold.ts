@@ -2,6 +2,7 @@ import { subgraphsOf } from '../graph/attrs.js';
 import { TracegraphError } from '../graph/errors.js';
 import { Literal } from '../graph/literal.js';
 import type { Facts } from '../graph/operand.js';
+import { prints } from '../graph/prints.js';
 import { elementCount, isStatic } from '../graph/shape.js';
 import { type Rule, rewrite } from './rewrite.js';
 
@@ -29,7 +30,7 @@ const fold: Rule = ({ node: { definition }, inputs, attrs }, b, { evaluate }) =>
 
 /** Inference knows the value of a `Shape`, and of arithmetic on it, without the tensor itself. */
 const foldInferred: Rule = ({ node }) => {
-  if (node.op === 'Const' || node.definition.effect) return undefined;
+  if (node.op === 'Const' || node.definition.effect || prints(node.definition, node.attrs)) return undefined;
   const known = node.outputs.map(Literal.fromFacts);
   return known.length > 0 && known.every((literal) => literal !== undefined) ? known : undefined;
 };

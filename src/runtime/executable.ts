@@ -10,50 +10,30 @@ import { RunMeter } from '../monitoring/run-meter.js';
 import { runPasses } from '../passes/optimize.js';
 import type { Pass, PassContext } from '../passes/pass.js';
 import type { Device } from './devices.js';
+import { type HostOptions, HostProgram } from './host/program.js';
 import { isShapeLike, place, snapshot } from './memory.js';
-import { instantiate, type Plan, type Program } from './program.js';
+import { NativeProgram } from './native-program.js';
 import type { SessionOptions } from './session.js';
 import { planGraph } from './steps.js';
-import { workerPool } from './workers/pool.js';
-import { type Job, unloadFromWorkers, type WorkerThread } from './workers/thread.js';
+import type { WorkerThread } from './workers/thread.js';
 
-export interface ExecutableOptions extends Omit<PassContext, 'device'>, SessionOptions {
+export interface ExecutableOptions extends Omit<PassContext, 'device'>, SessionOptions, HostOptions {
   readonly passes: readonly Pass[];
+  /** It is a stretch of a graph that calls JavaScript, and the metrics count the whole. */
+  readonly isPart?: boolean;
 }
 
 /** How much a program is told of its inputs. A graph is compiled at the first level at which it can be lowered. */
 const Level = { DECLARED: 0, RANKS: 1, SIZES: 2, VALUES: 3 } as const;
 const MOST_SPECIALISATIONS = 32;
 
-/** A plan, and the program that this thread makes of it if it ever runs it. */
-class Compilation {
-  #program: Program | undefined;
-
-  constructor(
-    readonly plan: Plan,
-    readonly options: SessionOptions,
-  ) {}
-
-  get program(): Program {
-    this.#program ??= this.#load();
-    return this.#program;
-  }
-
-  #load(): Program {
-    return timed(compileSeconds.cell(this.options.device.name, 'load'), () => instantiate(this.plan, this.options));
-  }
-
-  dispose(): void {
-    this.#program?.dispose();
-    unloadFromWorkers(this.plan);
-  }
-}
+type Compilation = NativeProgram | HostProgram;
 
 /** Runs a graph, compiling it when it is first called. */
 export class Executable {
   readonly #graph: Graph;
   readonly #options: ExecutableOptions;
-  readonly #meter: RunMeter;
+  readonly #meter: RunMeter | undefined;
   #level: number;
   #general: Compilation | undefined;
   #specialised: LRUCache<string, Compilation> | undefined;
@@ -61,7 +41,7 @@ export class Executable {
   constructor(graph: Graph, options: ExecutableOptions) {
     this.#graph = graph;
     this.#options = options;
-    this.#meter = new RunMeter(options.device.name);
+    this.#meter = options.isPart ? undefined : new RunMeter(options.device.name);
     this.#level = graph.parameters.every(({ shape }) => shape) ? Level.DECLARED : Level.RANKS;
   }
 
@@ -71,11 +51,11 @@ export class Executable {
 
   /** The inputs must fit the graph's parameters. The results are tensors of the device. */
   run(inputs: readonly Literal[]): Literal[] {
-    const { program } = this.#general ?? this.#compilationFor(inputs);
+    const { loaded: program } = this.#general ?? this.#compilationFor(inputs);
     try {
-      const start = this.#meter.start();
+      const start = this.#meter?.start();
       const outputs = program.run(inputs);
-      this.#meter.stop(start);
+      this.#meter?.stop(start);
       return this.#placed(outputs);
     } catch (error) {
       throw this.#explained(error, inputs);
@@ -84,11 +64,11 @@ export class Executable {
 
   /** Compiles on this thread, and runs on a worker of the pool. */
   async runAsync(inputs: readonly Literal[], signal?: AbortSignal): Promise<Literal[]> {
-    const job = this.#job(inputs);
+    const compilation = this.#compilationFor(inputs);
     try {
-      const start = this.#meter.start();
-      const outputs = await workerPool().run(job, signal);
-      this.#meter.stop(start);
+      const start = this.#meter?.start();
+      const outputs = await compilation.runAsync(inputs, signal);
+      this.#meter?.stop(start);
       return this.#placed(outputs);
     } catch (error) {
       throw this.#explained(error, inputs);
@@ -97,17 +77,17 @@ export class Executable {
 
   /** Has each worker of the pool load the graph and run it once. */
   warmUp(inputs: readonly Literal[]): Promise<void> {
-    return workerPool().runOnAll(this.#job(inputs));
+    return this.#compilationFor(inputs).warmUp(inputs);
   }
 
   /** Starts a run on a worker, and returns the function that blocks until it is done. */
   start(inputs: readonly Literal[], thread: WorkerThread): () => Literal[] {
-    const start = this.#meter.start();
-    const finish = thread.start(this.#job(inputs));
+    const start = this.#meter?.start();
+    const finish = this.#compilationFor(inputs).start(inputs, thread);
     return () => {
       try {
         const outputs = finish();
-        this.#meter.stop(start);
+        this.#meter?.stop(start);
         return this.#placed(outputs);
       } catch (error) {
         throw this.#explained(error, inputs);
@@ -120,10 +100,6 @@ export class Executable {
     this.#general?.dispose();
     this.#general = undefined;
     this.#specialised?.clear();
-  }
-
-  #job(inputs: readonly Literal[]): Job {
-    return { plan: this.#compilationFor(inputs).plan, options: this.#options, inputs };
   }
 
   #placed(outputs: Literal[]): Literal[] {
@@ -184,7 +160,13 @@ export class Executable {
 
   #compile(graph: Graph): Compilation {
     const options = this.#options;
-    const plan = () => planGraph(runPasses(graph, options.passes, options), options.ops, options.device);
-    return new Compilation(timed(compileSeconds.cell(options.device.name, 'plan'), plan), options);
+    const { ops, device, passes } = options;
+    const [early, last] = [passes.filter(({ isLast }) => !isLast), passes.filter(({ isLast }) => isLast)];
+    const compilePart = (part: Graph) => new Executable(part, { ...options, passes: last, isPart: true });
+    return timed(compileSeconds.cell(device.name, 'plan'), () => {
+      const optimized = runPasses(graph, early, options);
+      const hosted = HostProgram.for(optimized, options, compilePart);
+      return hosted ?? new NativeProgram(planGraph(runPasses(optimized, last, options), ops, device), options);
+    });
   }
 }

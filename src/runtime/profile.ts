@@ -2,18 +2,23 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { TracegraphError } from '../graph/errors.js';
+import type { Node } from '../graph/graph.js';
 import { formatLocation, type Location } from '../graph/location.js';
-import type { Device } from './devices.js';
+import { cpu, type Device } from './devices.js';
 import { Session, type SessionModel, type SessionOptions } from './session.js';
 
-/** One run of one of ONNX Runtime's kernels, as its own profile tells it. */
+/** One run of one kernel. A fused WebAssembly kernel counts as one for each of its nodes. */
 export interface KernelRun {
-  /** ONNX Runtime's name for the kernel, such as `Gemm` or `FusedConv`. */
+  /** ONNX Runtime's name for the kernel, such as `Gemm` or `FusedConv`; or `WebAssembly` or `JavaScript`. */
   readonly kernel: string;
   /** Where it ran, such as `WebGpuExecutionProvider`. */
   readonly provider: string;
+  /** The name of the device that it ran on. */
+  readonly device: string;
   /** Whether it ran on the CPU, although its graph was placed on another device. */
   readonly isFallback: boolean;
+  /** When it began, in microseconds from the start of its session's run or of its fused kernel. */
+  readonly start: number;
   /** The time that the host spent on it. A GPU may finish later. */
   readonly microseconds: number;
   /** The node that it helps to carry out. A kernel that ONNX Runtime added itself has none. */
@@ -23,16 +28,65 @@ export interface KernelRun {
 interface ProfileEvent {
   readonly cat: string;
   readonly name: string;
+  readonly ts: number;
   readonly dur: number;
   readonly args: { readonly op_name?: string; readonly provider?: string };
 }
 
-/** While there is one, each session that runs on this thread reports to it. */
+/** While there is one, each step that runs on this thread reports to it. */
 export const profilers = new Set<(kernels: readonly KernelRun[]) => void>();
+
+/** Runs `action`, and tells `profiler` of the kernels of each step. */
+export function watchKernels<T>(profiler: (kernels: readonly KernelRun[]) => void, action: () => T): T {
+  profilers.add(profiler);
+  try {
+    return action();
+  } finally {
+    profilers.delete(profiler);
+  }
+}
+
+/** A node's part in the time of a step. */
+export interface Share {
+  readonly node: Node;
+  readonly weight: number;
+}
+
+/** How each fused plan's time is shared. It is worked out only for a profile. */
+export const sharesOfPlans = new WeakMap<object, () => readonly Share[]>();
+
+/** Times a step that ONNX Runtime does not run. If it hands its work to sessions, those report for themselves. */
+export function profileStep<T>(kernel: string, device: Device, sharesOf: () => readonly Share[], run: () => T): T {
+  let isReported = false;
+  const began = performance.now();
+  const result = watchKernels(() => (isReported = true), run);
+  const elapsed = 1000 * (performance.now() - began);
+  if (isReported) return result;
+  const shares = sharesOf();
+  const total = shares.reduce((sum, { weight }) => sum + weight, 0);
+  const isFallback = device.kind !== 'cpu';
+  let end = 0;
+  const kernels = shares.map(({ node: { name, op, location }, weight }): KernelRun => {
+    const [start, microseconds] = [end, (elapsed * weight) / total];
+    end += microseconds;
+    const node = { name, op, location };
+    return {
+      kernel,
+      provider: kernel,
+      device: (isFallback ? cpu : device).name,
+      isFallback,
+      start,
+      microseconds,
+      node,
+    };
+  });
+  for (const profiler of profilers) profiler(kernels);
+  return result;
+}
 
 const MOST_NODES_NAMED = 8;
 
-/** A session profiles from its start or never, so this runs on one of its own. */
+/** A session profiles from its start or never, so this runs on one of its own: twice, as a first run allocates. */
 export function profileRun<T>(
   model: SessionModel,
   options: SessionOptions,
@@ -43,9 +97,15 @@ export function profileRun<T>(
   let session: Session | undefined;
   try {
     session = new Session(model, { ...options, profilePrefix: join(folder, 'run') }, resident);
+    run(session);
     const result = run(session);
     const events: ProfileEvent[] = JSON.parse(readFileSync(session.endProfiling(), 'utf8'));
-    return [result, events.flatMap((event) => toKernelRun(event, model, options.device) ?? [])];
+    const began = events.findLast(({ name }) => name === 'model_run')?.ts ?? 0;
+    const last = events.slice(events.findIndex(({ name }) => name === 'model_run') + 1);
+    return [
+      result,
+      last.flatMap((event) => toKernelRun({ ...event, ts: event.ts - began }, model, options.device) ?? []),
+    ];
   } finally {
     session?.dispose();
     rmSync(folder, { recursive: true, force: true });
@@ -56,10 +116,13 @@ function toKernelRun(event: ProfileEvent, { origins }: SessionModel, device: Dev
   const { op_name: kernel, provider } = event.args ?? {};
   if (event.cat !== 'Node' || !kernel || !provider) return undefined;
   const origin = originNamed(event.name, origins);
+  const isFallback = device.kind !== 'cpu' && provider === 'CPUExecutionProvider';
   return {
     kernel,
     provider,
-    isFallback: device.kind !== 'cpu' && provider === 'CPUExecutionProvider',
+    device: (isFallback ? cpu : device).name,
+    isFallback,
+    start: event.ts,
     microseconds: event.dur,
     ...(origin && { node: { name: origin.name, op: origin.op, location: origin.location } }),
   };

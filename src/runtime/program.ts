@@ -1,5 +1,6 @@
 import type { Literal } from '../graph/literal.js';
 import { type StreamPlan, StreamProgram, type UnrolledPlan, UnrolledProgram } from './kernels/program.js';
+import { profilers, profileStep, sharesOfPlans } from './profile.js';
 import { type SequencePlan, SequenceProgram } from './sequence.js';
 import type { SessionOptions } from './session.js';
 import { type SessionPlan, SessionProgram } from './session-program.js';
@@ -29,8 +30,17 @@ export function instantiate(plan: Plan, options: ProgramOptions): Program {
     case 'sequence':
       return new SequenceProgram(plan, (step) => instantiate(step, options));
     case 'stream':
-      return new StreamProgram(plan, options);
+      return profilable(new StreamProgram(plan, options), plan, options);
     case 'unrolled':
-      return new UnrolledProgram(plan);
+      return profilable(new UnrolledProgram(plan), plan, options);
   }
+}
+
+function profilable(program: Program, plan: Plan, { device }: ProgramOptions): Program {
+  const profiled = (inputs: readonly Literal[]): Literal[] =>
+    profileStep('WebAssembly', device, sharesOfPlans.get(plan) ?? (() => []), () => program.run(inputs));
+  return {
+    run: (inputs) => (profilers.size === 0 ? program.run(inputs) : profiled(inputs)),
+    dispose: () => program.dispose(),
+  };
 }

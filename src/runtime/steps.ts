@@ -7,8 +7,10 @@ import { replay, valueCount, withoutDeadNodes } from '../graph/replay.js';
 import { extract, outputsOfGroups } from '../passes/extract.js';
 import { checkSupported } from '../passes/supported.js';
 import type { Device } from './devices.js';
+import { sharesOf } from './fused-shares.js';
 import { toPlain } from './memory.js';
 import { checkDevice } from './models.js';
+import { sharesOfPlans } from './profile.js';
 import type { Plan } from './program.js';
 import type { SequencePlan } from './sequence.js';
 import { planSession } from './session-plan.js';
@@ -31,7 +33,9 @@ const plans = new WeakMap<Graph, Plan>();
 
 /** Issues a node that stands for `body`, and will be run by `plan`. */
 export function ownStep(b: Builder, body: Graph, inputs: readonly Operand[], plan: Plan): readonly Operand[] {
+  const { ops } = b;
   plans.set(body, plan);
+  sharesOfPlans.set(plan, () => sharesOf(body, ops));
   return b.execute(Fused, inputs, { body, Tout: body.results.map(({ value }) => value.dtype) });
 }
 

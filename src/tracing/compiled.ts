@@ -37,22 +37,24 @@ export interface CompileOptions {
   readonly optimize?: boolean;
   /** The names of the passes to run, in place of all of them. */
   readonly passes?: readonly string[];
+  /** Runs the graph as it was traced, one op at a time, and fails at the first op that makes a NaN or an infinity. */
+  readonly checkNumerics?: boolean;
 }
 
-export const COMPILE_OPTIONS = ['device', 'strict', 'threads', 'optimize', 'passes'] as const;
+export const COMPILE_OPTIONS = ['device', 'strict', 'threads', 'optimize', 'passes', 'checkNumerics'] as const;
 
 export const MOST_THREADS = 1024;
 
-export function passesFor({ optimize = true, passes }: CompileOptions): readonly Pass[] {
+export function passesFor({ optimize = true, passes, checkNumerics }: CompileOptions): readonly Pass[] {
   const available = currentEnvironment().passes;
   if (passes !== undefined && !Array.isArray(passes)) throw invalid('passes takes an array of names');
-  if (!optimize) return [];
+  if (!optimize || checkNumerics) return [];
   return passes ? selectPasses(available, passes) : available;
 }
 
-export function passContext(): PassContext {
+export function passContext(device = cpu): PassContext {
   const { ops } = currentEnvironment();
-  return { ops, evaluate: (op, inputs, attrs) => evaluate(ops, cpu, op, inputs, attrs) };
+  return { ops, evaluate: (op, inputs, attrs) => evaluate(ops, device, op, inputs, attrs) };
 }
 
 /** Throws at once for a device or a pass that has no such name, rather than at the first call. */
@@ -83,6 +85,7 @@ export class Compiled implements Call {
     const placement = this.#within(currentPlacement());
     const isEager = currentFrame() === eagerFrame;
     if (isEager && eagerBuilder.observers.length === 0) return dispatch(this, inputs, placement);
+    if (this.#options.checkNumerics && !this.#live) warnOfInlining(this.#graph);
     this.#live ??= withoutDeadNodes(this.#graph);
     const live = this.#live;
     const inline = (): readonly Operand[] => onUserLine((b) => replay(b, live, inputs));
@@ -104,7 +107,8 @@ export class Compiled implements Call {
     let executable = this.#executables.get(key);
     if (!executable) {
       const passes = passesFor(this.#options);
-      executable = new Executable(this.#graph, { ...passContext(), passes, device, threads, strict });
+      const checkedBy = this.#options.checkNumerics ? passContext(device).evaluate : undefined;
+      executable = new Executable(this.#graph, { ...passContext(), checkedBy, passes, device, threads, strict });
       this.#executables.set(key, executable);
     }
     return executable;
@@ -140,6 +144,12 @@ export class Compiled implements Call {
     }
     return this.#device ? { ...placement, device: this.#device } : placement;
   }
+}
+
+function warnOfInlining({ name }: Graph): void {
+  const problem = `checkNumerics does not hold for ${JSON.stringify(name)} inside another trace or a transform`;
+  const cure = 'give it to the outermost function, as in trace(grad(f), { checkNumerics: true })';
+  process.emitWarning(`${problem}; ${cure}`, 'TracegraphWarning');
 }
 
 /** Throws unless each operand has its expected type, with equal sizes wherever the symbols are equal. */

@@ -1,4 +1,5 @@
-import type { OpTable } from '../graph/op.js';
+import type { Node } from '../graph/graph.js';
+import type { HostKernel, OpTable } from '../graph/op.js';
 import { builtinFileSystems } from '../io/builtin.js';
 import type { FileSystems } from '../io/filesystems.js';
 import { builtinOps } from '../ops/table.js';
@@ -7,9 +8,20 @@ import type { Pass } from '../passes/pass.js';
 import { fuseKernels } from '../runtime/kernels/fuse.js';
 import type { CustomDevice } from './devices.js';
 
+/** One way to compute a plugin's op in JavaScript. */
+export interface Kernel {
+  readonly op: string;
+  readonly priority: number;
+  serves(node: Node, deviceKind: string): boolean;
+  open(node: Node): HostKernel;
+  /** Deletes the states that it has created. */
+  close(): void;
+}
+
 /** All that can be extended. It is immutable, so caches key on its identity. */
 export interface Environment {
   readonly ops: OpTable;
+  readonly kernels: readonly Kernel[];
   readonly passes: readonly Pass[];
   /** Beside the physical ones. */
   readonly devices: readonly CustomDevice[];
@@ -18,6 +30,7 @@ export interface Environment {
 
 export const builtinEnvironment: Environment = {
   ops: builtinOps,
+  kernels: [],
   passes: [...builtinPasses, fuseKernels],
   devices: [],
   filesystems: builtinFileSystems,

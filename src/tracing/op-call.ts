@@ -4,6 +4,7 @@ import type { DType } from '../graph/dtype.js';
 import { Literal } from '../graph/literal.js';
 import type { Op, OpTable } from '../graph/op.js';
 import type { Facts, Operand } from '../graph/operand.js';
+import { prints } from '../graph/prints.js';
 import { isStatic } from '../graph/shape.js';
 import { outputPorts } from '../graph/signature.js';
 import type { Device } from '../runtime/devices.js';
@@ -46,7 +47,8 @@ export class OpCall implements Call, Setting {
     const view = viewOf(op, inputs[0], facts[0]);
     if (view) return [place(view, device)];
     const known = facts.map(Literal.fromFacts);
-    if (known.every((literal) => literal !== undefined)) return known.map((literal) => place(literal, device));
+    if (!prints(op, attrs) && known.every((literal) => literal !== undefined))
+      return known.map((literal) => place(literal, device));
     const executable = executableFor(ops, device, op, inputs, attrs, strict);
     remember({ ops, op, attrs, strict }, device, inputs, executable);
     return executable.run(inputs);

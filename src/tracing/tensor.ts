@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import type { ComputeDType, DType, STORAGE, TypedArray } from '../graph/dtype.js';
 import { invalid } from '../graph/errors.js';
+import { formatTensor } from '../graph/format.js';
 import { madeAt } from '../graph/graph-builder.js';
 import { Literal } from '../graph/literal.js';
 import type { Operand } from '../graph/operand.js';
@@ -8,7 +9,6 @@ import { elementCount, formatType, isKnown, isStatic, normalizeAxis } from '../g
 import { DisposedLiteral, disposed, PlacedLiteral } from '../runtime/memory.js';
 import { CustomOperand, type DeviceLike, findDevice } from './devices.js';
 import { toLiteral } from './eager.js';
-import { formatTensor } from './format.js';
 import { deviceHolding } from './placement.js';
 import { type Size, SymbolicSize } from './size.js';
 import { copyTo } from './transfers.js';

@@ -11,6 +11,8 @@ import { Specialisation } from './concrete.js';
 import type { Composite } from './containers.js';
 import { type Engine, findEngine, withEngine } from './engines.js';
 import { currentEnvironment } from './environment.js';
+import { currentFrame, eagerFrame } from './frames.js';
+import { RetraceWatch } from './retracing.js';
 import { isTensor, Tensor } from './tensor.js';
 import { describeValue, flatten, type Structure, structureKey } from './tree.js';
 
@@ -73,6 +75,7 @@ class TraceCache {
     max: MOST_CACHED_TRACES,
     dispose: ({ compiled }) => compiled.dispose(),
   });
+  readonly #watch = new RetraceWatch();
   #environment = currentEnvironment();
   #latest: Specialisation | undefined;
 
@@ -115,7 +118,11 @@ class TraceCache {
     }
     const { leaves, structure } = flatten(args, isTensor, 'arguments');
     const operands = leaves.map((leaf) => leaf.operand);
-    return [this.#remember(this.#find(structure, operands)), operands];
+    const { count } = this;
+    const found = this.#find(structure, operands);
+    // Inside another trace it is inlined, which compiles nothing.
+    if (this.count > count && currentFrame() === eagerFrame) this.#watch.note(found.trace.graph.name, found);
+    return [this.#remember(found), operands];
   }
 
   #remember(specialisation: Specialisation): Specialisation {
@@ -126,6 +133,7 @@ class TraceCache {
   #find(structure: Structure, types: readonly TensorType[]): Specialisation {
     if (this.#environment !== currentEnvironment()) {
       this.#traces.clear();
+      this.#watch.forget();
       this.#latest = undefined;
       this.#environment = currentEnvironment();
     }

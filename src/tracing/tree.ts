@@ -169,7 +169,7 @@ export function formatPath(root: string, path: Path): string {
   return root + path.map(step).join('');
 }
 
-function describeKeys(container: Container, keys: readonly unknown[]): string {
+export function describeKeys(container: Container, keys: readonly unknown[]): string {
   return container === ARRAY
     ? `an array of ${keys.length}`
     : `${container.name} with the keys { ${keys.map(String).join(', ')} }`;

@@ -4,6 +4,7 @@ import { NotStaticError } from '../graph/errors.js';
 import { Literal } from '../graph/literal.js';
 import { asList, type BatchedApplication, type Op, type OpTable } from '../graph/op.js';
 import { type Facts, type Operand, TypedOperand } from '../graph/operand.js';
+import { prints } from '../graph/prints.js';
 import { mergeShapes } from '../graph/shape.js';
 import { inputPorts } from '../graph/signature.js';
 import type { Extent } from '../graph/sizes.js';
@@ -71,7 +72,7 @@ export class BatchingBuilder extends Builder {
       if (!inputs.some((input) => this.varies(input))) return parent.execute(op, inputs, attrs);
       const types = this.infer(op, inputs, attrs);
       const known = types.map(Literal.fromFacts);
-      if (known.every((literal) => literal !== undefined)) return known;
+      if (!prints(op, attrs) && known.every((literal) => literal !== undefined)) return known;
       // Each output gets an identity of its own, for a tape to tell it by.
       return this.#batch(op, inputs, attrs, types).map((output, i) =>
         this.varies(output) ? this.example(output.batch, types[i]) : parent.op('Identity', [output]),

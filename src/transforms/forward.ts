@@ -4,6 +4,7 @@ import { type Application, asList, noGradient, type Op } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
 import { pushForwardBranches } from './branches.js';
 import { pushForwardLoop } from './loops.js';
+import { quietened } from './quiet.js';
 import { type Derivatives, pullBack, pullBackThrough } from './reverse.js';
 
 /** Computes each op's tangents as it is issued, in any builder. A tangent lives only as long as its operand. */
@@ -30,7 +31,7 @@ export class Accumulator implements Observer {
     const tangents = inputs.map((input) => this.#tangents.get(input));
     if (!tangents.some(Boolean) || !outputs.some(({ dtype }) => isInexact(dtype))) return;
     const b = this.#builder as Builder;
-    this.#unseen(b, () => pushForward(b, op, application, tangents)).forEach((tangent, i) => {
+    this.#unseen(b, () => pushForward(b, op, quietened(application, b.ops), tangents)).forEach((tangent, i) => {
       if (tangent) this.#tangents.set(outputs[i], tangent);
     });
   }

@@ -8,6 +8,7 @@ import { compatibleShapes, formatType, isStatic } from '../graph/shape.js';
 import { unbroadcast } from '../ops/unbroadcast.js';
 import { pullBackBranches } from './branches.js';
 import { pullBackLoop } from './loops.js';
+import { quietened } from './quiet.js';
 
 /** A derivative for each of some operands. A missing one is zero, and costs nothing. */
 export type Derivatives = readonly (Operand | undefined)[];
@@ -61,7 +62,8 @@ export class Recorder implements Observer {
           const cotangents = entry.outputs.map((output) => sums.get(output));
           if (!cotangents.some(Boolean)) continue;
           for (const output of entry.outputs) if (!kept.has(output)) sums.delete(output);
-          b.location = entry.location ?? outer;
+          const at = entry.location ?? outer;
+          b.location = at && { gradientOf: entry.op.name, ...at };
           const wanted = entry.inputs.map((input) => isInexact(input.dtype) && reached.has(input));
           const { op, inputs, outputs } = entry;
           const application: Application = entry;
@@ -99,10 +101,11 @@ export class Recorder implements Observer {
 export function pullBack(
   b: Builder,
   op: Op,
-  application: Application,
+  given: Application,
   cotangents: Derivatives,
   wanted: readonly boolean[],
 ): Derivatives {
+  const application = quietened(given, b.ops);
   const { inputs, attrs } = application;
   if (op.name === 'If' || op.name === 'Case') return pullBackBranches(b, application, cotangents, wanted);
   if (op.name === 'Loop') return pullBackLoop(b, application, cotangents, wanted);

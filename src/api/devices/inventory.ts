@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { invalid, type TracegraphError } from '../../graph/errors.js';
 import { checkDevice } from '../../runtime/models.js';
-import { type KernelRun, profilers } from '../../runtime/profile.js';
+import { type KernelRun, watchKernels } from '../../runtime/profile.js';
 import { customDevices, findDevice } from '../../tracing/devices.js';
 import { checkFunction } from '../../tracing/trace.js';
 
@@ -65,15 +65,9 @@ export interface DeviceReport<T> {
 export function deviceReport<T>(f: () => T): DeviceReport<T> {
   checkFunction('deviceReport', f);
   const runs: (readonly KernelRun[])[] = [];
-  const profiler = (kernels: readonly KernelRun[]): unknown => runs.push(kernels);
-  profilers.add(profiler);
-  try {
-    const result = f();
-    if (result instanceof Promise)
-      throw invalid('deviceReport sees only this thread, so it takes a synchronous function');
-    const kernels = runs.flat();
-    return { result, kernels, fallbacks: kernels.filter(({ isFallback }) => isFallback) };
-  } finally {
-    profilers.delete(profiler);
-  }
+  const result = watchKernels((kernels) => runs.push(kernels), f);
+  if (result instanceof Promise)
+    throw invalid('deviceReport sees only this thread, so it takes a synchronous function');
+  const kernels = runs.flat();
+  return { result, kernels, fallbacks: kernels.filter(({ isFallback }) => isFallback) };
 }

@@ -1,7 +1,9 @@
-import { invalid } from '../../graph/errors.js';
+import { invalid, unimplemented } from '../../graph/errors.js';
 import type { Graph } from '../../graph/graph.js';
 import type { OpTable } from '../../graph/op.js';
+import { nodesWithin, withoutDeadNodes } from '../../graph/replay.js';
 import { choices } from '../../graph/suggest.js';
+
 import { encodeGraphDef, printGraphDef } from '../../graphdef/encode.js';
 import { encodeSavedModel, SAVED_MODEL_FILE } from '../../graphdef/savedmodel/write.js';
 import { stringsOf } from '../../graphdef/tensors.js';
@@ -57,6 +59,19 @@ export function formatNamed(name: Format, options: FormatOptions): FormatRow {
   throw invalid(
     `the option ${refused} is for ${NAMES.filter((each) => takes(each, refused)).join(' and ')}, not ${name}`,
   );
+}
+
+/** Throws if the graph has an op that is nothing but a JavaScript kernel, unless the format knows the op by name. */
+export function checkHolds(format: Format, graph: Graph): void {
+  const isTensorFlows = /^(graphdef|savedmodel|mlir-tf)/.test(format);
+  for (const { op, definition, location } of nodesWithin(withoutDeadNodes(graph))) {
+    if (!definition.plugin || definition.expand || (isTensorFlows && !definition.internal)) continue;
+    const owner = `plugin ${JSON.stringify(definition.plugin)}`;
+    throw unimplemented(`${format} cannot hold ${op}, which ${owner} computes in JavaScript`, {
+      at: location,
+      hint: `give the op an expand${isTensorFlows ? ', or inTensorFlow if TensorFlow has it' : ''}`,
+    });
+  }
 }
 
 /** The format with the longest extension that a path ends in, whatever its letter case. A folder is a SavedModel. */

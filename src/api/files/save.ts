@@ -8,6 +8,7 @@ import { currentEnvironment } from '../../tracing/environment.js';
 import { describeValue } from '../../tracing/tree.js';
 import { checkGraph } from '../compile.js';
 import {
+  checkHolds,
   FORMAT_OPTIONS,
   type Format,
   type FormatOptions,
@@ -34,6 +35,7 @@ export async function save(graph: Graph, path: string, options: SaveOptions = {}
   const { format = implied } = checkOptions('save', options, ['format', ...FORMAT_OPTIONS]);
   if (format === undefined) throw unknownExtension(path);
   const row = formatNamed(format === 'graphdef' && implied === 'graphdef-text' ? implied : format, options);
+  checkHolds(format, graph);
   const { filesystems } = currentEnvironment();
   const chunks = chunksOf(row, graph, options);
   await (format === 'savedmodel' ? writeSavedModel(filesystems, path, chunks) : filesystems.write(path, chunks));
@@ -70,7 +72,10 @@ export function dump(graph: Graph, options: { readonly locations?: boolean } = {
 
 function rowFor(caller: string, graph: Graph, format: Format | undefined, options: FormatOptions): FormatRow {
   checkGraph(caller, graph);
-  return formatNamed(format ?? engines[engineOf(graph)].format, checkOptions(caller, options, FORMAT_OPTIONS));
+  const name = format ?? engines[engineOf(graph)].format;
+  const row = formatNamed(name, checkOptions(caller, options, FORMAT_OPTIONS));
+  checkHolds(name, graph);
+  return row;
 }
 
 function chunksOf(row: FormatRow, graph: Graph, options: FormatOptions): Iterable<Uint8Array> {

@@ -10,7 +10,7 @@ export type Extension = (environment: Environment) => Partial<Environment>;
 export type ExtensionPoint = (given: unknown, plugin: PluginReader) => Extension;
 
 /** What a member of a table must be. A `?` lets it be left out. */
-type Kind = `${'string' | 'boolean' | 'function' | 'array' | 'object'}${'' | '?'}`;
+type Kind = `${'string' | 'number' | 'boolean' | 'function' | 'array' | 'object'}${'' | '?'}`;
 
 const kindOf = (value: unknown): string => (Array.isArray(value) ? 'array' : value === null ? 'null' : typeof value);
 const article = (kind: string): string => (/^[ao]/.test(kind) ? `an ${kind}` : `a ${kind}`);

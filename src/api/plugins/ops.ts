@@ -2,23 +2,34 @@ import { type AttrSpec, type AttrSpecs, type Attrs, type AttrValues, attr } from
 import type { Builder } from '../../graph/builder.js';
 import { ANY_DTYPE, type DType } from '../../graph/dtype.js';
 import { invalid, TracegraphError } from '../../graph/errors.js';
-import { defineOp as defineCoreOp, type Op, type PortSpec, type Rules } from '../../graph/op.js';
-import { compatibleShapes, formatType } from '../../graph/shape.js';
+import {
+  defineOp as defineCoreOp,
+  type Inferred,
+  type Op,
+  type OpTable,
+  type PortSpec,
+  type Rules,
+} from '../../graph/op.js';
+import { checkShape, compatibleShapes, type Dim, formatType, type Shape } from '../../graph/shape.js';
 import { outputPorts } from '../../graph/signature.js';
+import { currentEnvironment } from '../../tracing/environment.js';
 import { Tensor } from '../../tracing/tensor.js';
 import { describeValue } from '../../tracing/tree.js';
 import type { ExtensionPoint, PluginReader } from './extension.js';
+import { chooseKernel } from './installed-kernel.js';
 import { asOurs, runRule, toOutputs, toTensors } from './rules.js';
 
-/** An op that a plugin adds. It runs, batches, differentiates and exports as its expansion does. */
+/** An op that a plugin adds. It needs `expand`, or else `infer` and a kernel. */
 export interface PluginOp<S extends AttrSpecs = AttrSpecs> {
   readonly name: string;
   /** In order. Each has a dtype, or the name of the attribute that holds one. `T` needs no declaring. */
   readonly inputs: Readonly<Record<string, PortSpec | string>>;
   readonly outputs: Readonly<Record<string, PortSpec | string>>;
   readonly attrs?: S;
+  /** A shape for each output. A size is a number, a symbol, or `null` if it is not known. By default, the expansion's. */
+  infer?(inputs: { readonly dtype: DType; readonly shape: readonly Dim[] }[], attrs: AttrValues<S>): readonly Shape[];
   /** The op in terms of others, written with array functions. It may be called many times, on tensors with no values. */
-  expand(inputs: Tensor[], attrs: AttrValues<S>): Tensor | readonly Tensor[];
+  expand?(inputs: Tensor[], attrs: AttrValues<S>): Tensor | readonly Tensor[];
   /** A gradient for each input, or null for one that has none. By default, the gradients of the expansion. */
   vjp?(
     application: { readonly inputs: Tensor[]; readonly outputs: Tensor[]; readonly attrs: AttrValues<S> },
@@ -43,7 +54,8 @@ const MEMBERS = {
   inputs: 'object',
   outputs: 'object',
   attrs: 'object?',
-  expand: 'function',
+  infer: 'function?',
+  expand: 'function?',
   vjp: 'function?',
   inTensorFlow: 'boolean?',
 } as const;
@@ -66,6 +78,7 @@ function readOp(plugin: PluginReader, field: string, given: unknown): Op {
   const { name, inputs, outputs } = source;
   if (!/^[A-Z_][\w>]*$/.test(name)) throw plugin.fault(`${field}.name`, 'must be a word that starts with a capital');
   if (Object.keys(outputs).length === 0) throw plugin.fault(`${field}.outputs`, 'is empty');
+  if (!source.expand && !source.infer) throw plugin.fault(field, 'needs expand, or else infer and a kernel');
   const signature = defineCoreOp({ name, inputs, outputs, attrs: readAttrs(plugin, field, source) });
   const op: Op = { ...signature, internal: !source.inTensorFlow, plugin: plugin.name };
   return Object.assign(op, rulesOf(op, source, `plugin ${JSON.stringify(plugin.name)}`));
@@ -91,10 +104,10 @@ function readAttrs(plugin: PluginReader, field: string, source: PluginOp): AttrS
   return attrs;
 }
 
-function rulesOf(op: Op, { expand, vjp }: PluginOp, owner: string): Rules {
+function rulesOf(op: Op, { infer, expand, vjp }: PluginOp, owner: string): Rules {
   /** A graph outlives the plugin that made its node, so each use looks for what is installed now. */
-  const installed = (b: Builder): Op => {
-    const current = b.ops.get(op.name);
+  const installed = (ops: OpTable): Op => {
+    const current = ops.get(op.name);
     if (current) return current;
     throw new TracegraphError('NOT_FOUND', `${op.name} came from ${owner}, which has been removed`, {
       hint: 'install it again with use()',
@@ -109,22 +122,41 @@ function rulesOf(op: Op, { expand, vjp }: PluginOp, owner: string): Rules {
     }
   };
   const rules: Rules = {
-    expand(b, inputs, attrs) {
-      const current = installed(b);
-      if (current !== op) return b.execute(current, inputs, attrs);
-      return run(b, () => toOutputs('expand', expand(toTensors(inputs), attrs), outputPorts(op, attrs)));
-    },
+    onHost: (node, device) => installed(currentEnvironment().ops) && chooseKernel(node, device),
   };
-  if (!vjp) return rules;
-  return {
-    ...rules,
-    vjp(b, { inputs, outputs, attrs }, cotangents) {
-      installed(b);
+  if (infer) {
+    rules.infer = (inputs, attrs, b) => {
+      const types = inputs.map(({ dtype, dims }) => ({ dtype, shape: dims }));
+      return run(b, () => checkShapes(infer(types, attrs), outputPorts(op, attrs).length));
+    };
+  }
+  if (expand) {
+    rules.expand = (b, inputs, attrs) => {
+      const current = installed(b.ops);
+      if (current.expand !== rules.expand) return b.execute(current, inputs, attrs);
+      return run(b, () => toOutputs('expand', expand(toTensors(inputs), attrs), outputPorts(op, attrs)));
+    };
+  }
+  if (vjp) {
+    rules.vjp = (b, { inputs, outputs, attrs }, cotangents) => {
+      installed(b.ops);
       const application = { inputs: toTensors(inputs), outputs: toTensors(outputs), attrs: attrs as Attrs };
       const gradients = run(b, () => checkGradients(vjp(application, toTensors(cotangents)), application.inputs));
       return gradients.map((gradient) => (gradient ? () => gradient.operand : undefined));
-    },
-  };
+    };
+  }
+  return rules;
+}
+
+function checkShapes(shapes: readonly Shape[], count: number): Inferred[] {
+  if (
+    Array.isArray(shapes) &&
+    shapes.length === count &&
+    shapes.every((shape) => shape === null || Array.isArray(shape))
+  ) {
+    return shapes.map((shape) => ({ shape: checkShape(shape && [...shape]) }));
+  }
+  throw invalid(`infer must return an array of ${count}, with a shape for each output`);
 }
 
 function checkGradients(gradients: readonly (Tensor | null | undefined)[], inputs: readonly Tensor[]) {

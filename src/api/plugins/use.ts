@@ -15,6 +15,7 @@ import type { DeviceHooks } from '../devices/hooks.js';
 import { addDevices } from './devices.js';
 import { type Extension, type ExtensionPoint, PluginReader } from './extension.js';
 import { addFileSystems } from './filesystems.js';
+import { addKernels, type PluginKernel } from './kernels.js';
 import { addOps, type PluginOp } from './ops.js';
 import { addPasses, type PluginPass } from './passes.js';
 
@@ -23,6 +24,7 @@ export interface Plugin {
   /** The version of this interface that it was written for: `1`, or `'1.2'` for one that needs later additions. */
   readonly apiVersion: number | string;
   readonly ops?: readonly PluginOp[];
+  readonly kernels?: readonly PluginKernel[];
   readonly passes?: readonly PluginPass[];
   readonly devices?: readonly DeviceHooks[];
   /** By URI scheme, such as `s3`. */
@@ -42,6 +44,7 @@ const API_VERSION = { major: 1, minor: 0 };
 /** The fields through which a plugin extends the environment, in the order in which they are applied. */
 const EXTENSION_POINTS: Readonly<Record<string, ExtensionPoint>> = {
   ops: addOps,
+  kernels: addKernels,
   passes: addPasses,
   devices: addDevices,
   filesystems: addFileSystems,
@@ -87,10 +90,12 @@ function install(plugins: readonly Installed[]): void {
     throw new TracegraphError('FAILED_PRECONDITION', 'plugins cannot change while a function is being traced');
   }
   const extend = (environment: Environment, extension: Extension) => Object.assign(environment, extension(environment));
-  const { devices } = currentEnvironment();
+  const before = currentEnvironment();
   replaceEnvironment(plugins.flatMap(({ extensions }) => extensions).reduce(extend, { ...builtinEnvironment }));
   installed = plugins;
-  for (const device of devices) if (!currentEnvironment().devices.includes(device)) device.close();
+  const { devices, kernels } = currentEnvironment();
+  for (const device of before.devices) if (!devices.includes(device)) device.close();
+  for (const kernel of before.kernels) if (!kernels.includes(kernel)) kernel.close();
 }
 
 function readPlugin(plugin: Plugin, { strict = false }: UseOptions): Installed {

@@ -198,7 +198,7 @@ export class Reader {
   #issue(op: Op, node: NodeDef, inputs: readonly Operand[]): readonly Operand[] {
     const attrs: Record<string, AttrValue> = {};
     for (const name in node.attr) {
-      if (!name.startsWith('_')) attrs[name] = this.#source.readAttr(node, name, op.attrs[name]);
+      if (Object.hasOwn(op.attrs, name)) attrs[name] = this.#source.readAttr(node, name, op.attrs[name]);
     }
     const outputs = this.#b.execute(op, inputs, attrs);
     const bound = bindAttrs(op, inputs, attrs);

@@ -1,6 +1,6 @@
-import { isComputable, isInexact } from '../graph/dtype.js';
-import type { Literal } from '../graph/literal.js';
-import { axesBetween, formatType } from '../graph/shape.js';
+import { isComputable, isInexact } from './dtype.js';
+import type { Literal } from './literal.js';
+import { axesBetween, formatType } from './shape.js';
 
 /** As in NumPy, a tensor with more elements than this shows only the ends of each axis. */
 const LARGEST_SHOWN_WHOLE = 1000;
@@ -43,4 +43,10 @@ function elementFormatter({ dtype, values }: Literal): (index: number) => string
   if (dtype === 'complex64') return (i) => `${real(2 * i)}+${real(2 * i + 1)}j`.replace('+-', '-');
   if (dtype === 'bool') return (i) => String(values[i] !== 0);
   return isInexact(dtype) ? real : (i) => String(values[i]);
+}
+
+/** Spells out control characters but for tabs and newlines, so that a name cannot command a terminal. */
+export function escapeControls(text: string): string {
+  const spell = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return text.replace(/[^\P{Cc}\t\n]|\p{Bidi_Control}/gu, spell);
 }

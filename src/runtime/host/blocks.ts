@@ -1,0 +1,68 @@
+import { invalid, TracegraphError } from '../../graph/errors.js';
+import type { Graph, Node, Value } from '../../graph/graph.js';
+import { allocate, Literal } from '../../graph/literal.js';
+import { formatType, isKnown, sameShape } from '../../graph/shape.js';
+import { branchesOf, takenBranch } from '../../ops/control/branch.js';
+import { isCounted, type LoopAttrs, loopInputs } from '../../ops/control/loop.js';
+import type { Routine, Run } from './routine.js';
+
+/** An `If` or a `Case`, driven from JavaScript. */
+export function branchRoutine({ attrs }: Node, routineOf: (block: Graph) => Routine): Routine {
+  const branches = branchesOf(attrs).map(routineOf);
+  return ([selector, ...args]) => branches[takenBranch(selector, branches.length) as number](args);
+}
+
+/** A `Loop`, driven from JavaScript. */
+export function loopRoutine(node: Node, routineOf: (block: Graph) => Routine): Routine {
+  const attrs = node.attrs as LoopAttrs;
+  const test = isCounted(attrs) ? undefined : routineOf(attrs.test);
+  const body = routineOf(attrs.body);
+  return function* (inputs) {
+    const { limit, carried, scanned, captured } = loopInputs(inputs, attrs);
+    const count = limit.int;
+    const stacked = node.outputs.slice(carried.length);
+    const stacks = stacked.map((): Literal[] => []);
+    let state = carried;
+    for (let i = 0; i < count; i++) {
+      if (test && !(yield* test([...state, ...captured]))[0].data[0]) break;
+      const rows = scanned.map((x) => rowOf(x, attrs.reverse ? count - 1 - i : i));
+      state = yield* duringIteration(i, body([...state, ...rows, ...captured]));
+      for (const [k, row] of state.splice(carried.length).entries()) stacks[k].push(row);
+    }
+    if (attrs.reverse) for (const rows of stacks) rows.reverse();
+    return [...state, ...stacks.map((rows, k) => (rows.length > 0 ? stack(node, rows) : noRows(stacked[k], inputs)))];
+  };
+}
+
+function* duringIteration(index: number, run: Run): Run {
+  try {
+    return yield* run;
+  } catch (error) {
+    throw error instanceof TracegraphError ? error.within(`iteration ${index} of a loop`) : error;
+  }
+}
+
+function rowOf({ dtype, shape: [count, ...shape], data }: Literal, index: number): Literal {
+  const length = data.length / count;
+  return new Literal(dtype, shape, data.slice(index * length, (index + 1) * length));
+}
+
+function stack({ location }: Node, rows: readonly Literal[]): Literal {
+  const [first] = rows;
+  const odd = rows.find(({ shape }) => !sameShape(shape, first.shape));
+  if (odd) throw invalid(`a loop cannot stack a ${formatType(odd)} on a ${formatType(first)}`, { at: location });
+  const shape = [rows.length, ...first.shape];
+  const stacked = new Literal(first.dtype, shape, allocate(first.dtype, shape));
+  for (const [i, { bytes }] of rows.entries()) stacked.bytes.set(bytes, i * bytes.length);
+  return stacked;
+}
+
+/** With no row to tell its sizes, each symbol among them is looked for in the loop's inputs. */
+function noRows({ dtype, shape: declared, node }: Value, inputs: readonly Literal[]): Literal {
+  const sizes = new Map(
+    node?.inputs.flatMap(({ shape }, i) => shape?.map((dim, k) => [dim, inputs[i].shape[k]] as const) ?? []),
+  );
+  sizes.delete(null);
+  const shape = [0, ...(declared?.slice(1) ?? []).map((dim) => (isKnown(dim) ? dim : (sizes.get(dim) ?? 0)))];
+  return new Literal(dtype, shape, allocate(dtype, shape));
+}
