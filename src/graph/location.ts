@@ -18,16 +18,19 @@ export type Location = (SourceLine | { readonly node: string }) & {
 const LIBRARY = new URL('../..', import.meta.url).href;
 const FRAME = /^\s+at (?:async )?(?:.*? \()?(.+?):(\d+):(\d+)\)?$/;
 // Capturing costs about a microsecond a frame, and the caller is nearly always among the first few.
-const DEPTHS = [5, 60];
+const DEPTHS = [3, 8, 60];
+
+/** A function of the library that is running. */
+export type Entry = (...args: never[]) => unknown;
 
 const linesByCallSite = new Map<string, SourceLine>();
 
-/** The innermost line on the stack that is not the library's. */
-export function userLine(): SourceLine | undefined {
+/** The innermost line on the stack that is not the library's. The search starts outside `entry`. */
+export function userLine(entry: Entry = userLine): SourceLine | undefined {
   for (const depth of DEPTHS) {
-    const sites = captureStack(depth, (_, frames) => frames) as NodeJS.CallSite[];
+    const sites = captureStack(depth, entry, rawFrames) as NodeJS.CallSite[];
     const site = sites.find((frame) => isUserFile(frame.getFileName()));
-    if (site) return lineOf(site, depth);
+    if (site) return lineOf(site, depth, entry);
   }
   return undefined;
 }
@@ -36,12 +39,14 @@ function isUserFile(file: string | null | undefined): boolean {
   return !!file && !file.startsWith(LIBRARY) && !file.startsWith('node:');
 }
 
-function captureStack(depth: number, prepare: typeof Error.prepareStackTrace): unknown {
+const rawFrames = (_: Error, frames: NodeJS.CallSite[]): NodeJS.CallSite[] => frames;
+
+function captureStack(depth: number, entry: Entry, prepare: typeof Error.prepareStackTrace): unknown {
   const { prepareStackTrace, stackTraceLimit } = Error;
   const holder: { stack?: unknown } = {};
   Error.prepareStackTrace = prepare;
   Error.stackTraceLimit = depth;
-  Error.captureStackTrace(holder, userLine);
+  Error.captureStackTrace(holder, entry);
   const { stack } = holder;
   Error.prepareStackTrace = prepareStackTrace;
   Error.stackTraceLimit = stackTraceLimit;
@@ -49,11 +54,11 @@ function captureStack(depth: number, prepare: typeof Error.prepareStackTrace): u
 }
 
 /** Source maps apply only to formatted stacks, which are slow, so each call site is formatted once. */
-function lineOf(site: NodeJS.CallSite, depth: number): SourceLine | undefined {
+function lineOf(site: NodeJS.CallSite, depth: number, entry: Entry): SourceLine | undefined {
   const key = `${site.getFileName()}:${site.getPosition()}`;
   const known = linesByCallSite.get(key);
   if (known) return known;
-  const frames = String(captureStack(depth, Error.prepareStackTrace)).split('\n');
+  const frames = String(captureStack(depth, entry, Error.prepareStackTrace)).split('\n');
   const frame = frames.map((text) => FRAME.exec(text)).find((match) => isUserFile(match?.[1]));
   if (!frame) return undefined;
   const file = frame[1].startsWith('file:') ? fileURLToPath(frame[1]) : frame[1];

@@ -20,7 +20,9 @@ export const unknownDims = (rank: number): Dim[] => new Array(rank).fill(null);
 
 /** The integers from `start` up to `end`, which is left out. */
 export function axesBetween(start: number, end: number): number[] {
-  return Array.from({ length: end - start }, (_, i) => start + i);
+  const integers: number[] = [];
+  for (let integer = start; integer < end; integer++) integers.push(integer);
+  return integers;
 }
 
 export function formatShape(shape: Shape): string {

@@ -1,9 +1,9 @@
 import { type Attrs, mapSubgraphs } from '../graph/attrs.js';
 import { Builder } from '../graph/builder.js';
-import type { Graph, Node } from '../graph/graph.js';
+import type { Graph, Node, Value } from '../graph/graph.js';
 import { asList, type Op, type OpTable } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
-import { rebuild, replay, type Visitor, valueCount, withoutDeadNodes } from '../graph/replay.js';
+import { rebuild, type Visitor, valueCount, withoutDeadNodes } from '../graph/replay.js';
 import type { Pass, PassContext } from './pass.js';
 
 /** A node as a rule meets it. Its inputs and its subgraphs have been rewritten already. */
@@ -28,10 +28,14 @@ export type Rule<A = Attrs> = (
 /** Rules that keep notes are given as a function, which is called afresh for each walk over a graph. */
 export type Rules = readonly Rule[] | ((graph: Graph, context: PassContext) => readonly Rule[]);
 
+const opsOf = new WeakMap<Rule, ReadonlySet<string>>();
+
 /** A rule for the nodes of one op, or of several that have these attributes. */
 export function on<A>(ops: Op<A> | readonly Op<A>[], rule: Rule<A>): Rule {
   const names = new Set(asList(ops).map(({ name }) => name));
-  return (match, b, context) => (names.has(match.node.op) ? rule(match as Match<A>, b, context) : undefined);
+  const picky: Rule = (match, b, context) => rule(match as Match<A>, b, context);
+  opsOf.set(picky, names);
+  return picky;
 }
 
 /**
@@ -60,24 +64,31 @@ class Rewriter {
     let result = this.#results.get(graph);
     if (!result) {
       const { ops } = this.context;
-      const isSettled = this.rehearses && !new Rehearsal(ops).changes(graph, this.#visitor(graph));
-      result = withoutDeadNodes(isSettled ? graph : rebuild(graph, ops, this.#visitor(graph)));
+      const isSettled = this.rehearses && !new Rehearsal(ops).changes(graph, this.#visitor(graph, true));
+      result = withoutDeadNodes(isSettled ? graph : rebuild(graph, ops, this.#visitor(graph, false)));
       this.#results.set(graph, result);
     }
     return result;
   };
 
-  #visitor(graph: Graph): Visitor {
+  #visitor(graph: Graph, isRehearsal: boolean): Visitor {
     const { context } = this;
     const rules = typeof this.rules === 'function' ? this.rules(graph, context) : this.rules;
     const uses = countUses(graph);
     const shared = new Set<Operand>();
-    const isShared = (operand: Operand): boolean => shared.has(operand);
+    const isShared = (x: Operand): boolean => (isRehearsal ? uses[(x as Value).id] > 1 : shared.has(x));
+    const rulesByOp = new Map<string, readonly Rule[]>();
     return (b, node, inputs) => {
-      for (let i = 0; i < inputs.length; i++) if (uses[node.inputs[i].id] > 1) shared.add(inputs[i]);
+      if (!isRehearsal) for (const [i, { id }] of node.inputs.entries()) if (uses[id] > 1) shared.add(inputs[i]);
+      const { op } = node;
+      if (!rulesByOp.has(op))
+        rulesByOp.set(
+          op,
+          rules.filter((rule) => opsOf.get(rule)?.has(op) ?? true),
+        );
       const isUsed = (output: number): boolean => uses[node.outputs[output].id] > 0;
       const match = { node, inputs, attrs: mapSubgraphs(node.attrs, this.run), isUsed, isShared };
-      for (const rule of rules) {
+      for (const rule of rulesByOp.get(op) as readonly Rule[]) {
         const replacement = rule(match, b, context);
         if (replacement) return asList(replacement);
       }
@@ -103,10 +114,7 @@ class Rehearsal extends Builder {
 
   changes(graph: Graph, visit: Visitor): boolean {
     try {
-      replay(this, graph, graph.parameters, (b, node, inputs) =>
-        visit(b, node, inputs) === node.outputs ? node.outputs : this.emit(),
-      );
-      return false;
+      return graph.nodes.some((node) => visit(this, node, node.inputs) !== node.outputs);
     } catch (signal) {
       if (signal === CHANGED) return true;
       throw signal;
@@ -114,7 +122,7 @@ class Rehearsal extends Builder {
   }
 
   override copy(node: Node, inputs: readonly Operand[], attrs: Attrs = node.attrs): readonly Operand[] {
-    return attrs === node.attrs && inputs.every((input, i) => input === node.inputs[i]) ? node.outputs : this.emit();
+    return attrs === node.attrs && inputs === node.inputs ? node.outputs : this.emit();
   }
 
   protected emit(): never {

@@ -4,7 +4,7 @@ import { type Input, LateNumber } from '../graph/coerce.js';
 import type { Scalar } from '../graph/dtype.js';
 import { invalid } from '../graph/errors.js';
 import { Literal } from '../graph/literal.js';
-import { userLine } from '../graph/location.js';
+import { type Entry, userLine } from '../graph/location.js';
 import { asList, type Op } from '../graph/op.js';
 import type { Operand } from '../graph/operand.js';
 import { madeHere } from './eager.js';
@@ -26,13 +26,13 @@ export type ShapeLike = readonly SizeLike[] | Tensor;
 export type Argument = TensorLike | readonly Argument[];
 
 /** Runs `action` on the current builder. The ops that it issues are credited to the user's line. */
-export function onUserLine<T>(action: (b: Builder) => T): T {
+export function onUserLine<T>(action: (b: Builder) => T, entry: Entry = onUserLine): T {
   const frame = currentFrame();
   const { builder } = frame;
   // An eager op fails at once, so its error can find the line itself.
   if (frame === eagerFrame) return action(builder);
   const outer = builder.location;
-  builder.location = userLine() ?? outer;
+  builder.location = userLine(entry) ?? outer;
   try {
     return action(builder);
   } finally {
@@ -41,9 +41,9 @@ export function onUserLine<T>(action: (b: Builder) => T): T {
 }
 
 /** The body of an array function that is several ops, written as a rule is. */
-export function buildAll(action: (b: Builder) => Operand | readonly Operand[]): Tensor[] {
+export function buildAll(action: (b: Builder) => Operand | readonly Operand[], entry: Entry = buildAll): Tensor[] {
   const { conditions } = currentFrame();
-  return asList(onUserLine(action)).map((operand) => {
+  return asList(onUserLine(action, entry)).map((operand) => {
     if (operand.dtype === 'bool') conditions?.push(operand);
     // Once a user holds a constant, a tape may watch it.
     return new Tensor(operand instanceof Literal && operand.anonymous ? placedConstant(operand.alias()) : operand);
@@ -56,16 +56,16 @@ export function placedConstant(literal: Literal): Operand {
 }
 
 export function build(action: (b: Builder) => Operand): Tensor {
-  return buildAll(action)[0];
+  return buildAll(action, build)[0];
 }
 
 /** The body of an array function that is one op. */
 export function applyAll(op: Op | string, inputs: readonly Argument[], attrs?: GivenAttrs): Tensor[] {
-  return buildAll((b) => b.execute(op, inputs.map(toInput), attrs));
+  return buildAll((b) => b.execute(op, inputs.map(toInput), attrs), applyAll);
 }
 
 export function apply(op: Op | string, inputs: readonly Argument[], attrs?: GivenAttrs): Tensor {
-  return applyAll(op, inputs, attrs)[0];
+  return buildAll((b) => b.execute(op, inputs.map(toInput), attrs), apply)[0];
 }
 
 /** What a user passed, as a builder takes it. */

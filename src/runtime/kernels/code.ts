@@ -115,13 +115,17 @@ export class Code {
   }
 
   /** The function's entry in a module's code section, without its length. */
-  finish(): number[] {
+  finish(): Uint8Array {
     const locals: ValueType[] = [];
     const spare: Record<number, number[]> = { [Type.I32]: [], [Type.F64]: [], [Type.V128]: [] };
     const text: number[] = [];
+    const access = (opcode: number, { local }: Register): void => {
+      if (local < 0x80) text.push(opcode, local);
+      else text.push(opcode, ...leb(local));
+    };
     for (const { bytes, args, result } of this.#live()) {
       for (const arg of args) {
-        text.push(LOCAL_GET, ...leb(arg.local));
+        access(LOCAL_GET, arg);
         if (--arg.readers === 0 && !arg.isPinned) spare[arg.type].push(arg.local);
       }
       for (const byte of bytes) text.push(byte);
@@ -129,9 +133,12 @@ export class Code {
       // A variable in a loop is written again after the text that frees a local, so it never takes a used one.
       if (result.local < 0)
         result.local = (result.isPinned ? undefined : spare[result.type].pop()) ?? locals.push(result.type);
-      text.push(LOCAL_SET, ...leb(result.local));
+      access(LOCAL_SET, result);
     }
-    return [...leb(locals.length), ...locals.flatMap((type) => [1, type])].concat(text, END);
+    text.push(END);
+    return Buffer.concat(
+      [[...leb(locals.length), ...locals.flatMap((type) => [1, type])], text].map((part) => Buffer.from(part)),
+    );
   }
 
   #append(instruction: Instruction): void {

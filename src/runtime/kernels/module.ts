@@ -33,19 +33,24 @@ const section = (id: number, entries: readonly number[][]): number[] =>
 /** A module that imports `host.memory` and the host functions, and exports the code as `run`. */
 export function encodeModule(code: Code): Uint8Array {
   const [ofHost, ofKernel] = [0, 1];
-  return Uint8Array.from(
-    HEADER.concat(
-      section(Section.TYPES, [
-        [SIGNATURE, 2, Type.F64, Type.F64, 1, Type.F64],
-        [SIGNATURE, 1, Type.I32, 0],
-      ]),
-      section(Section.IMPORTS, [
-        ...HOST_NAMES.map((each) => [...name('host'), ...name(each), Kind.FUNCTION, ofHost]),
-        [...name('host'), ...name('memory'), Kind.MEMORY, 0, 0],
-      ]),
-      section(Section.FUNCTIONS, [[ofKernel]]),
-      section(Section.EXPORTS, [[...name('run'), Kind.FUNCTION, HOST_NAMES.length]]),
-      section(Section.CODE, [sized(code.finish())]),
+  const body = code.finish();
+  const entry = [1, ...leb(body.length)];
+  return Buffer.concat([
+    Buffer.from(
+      HEADER.concat(
+        section(Section.TYPES, [
+          [SIGNATURE, 2, Type.F64, Type.F64, 1, Type.F64],
+          [SIGNATURE, 1, Type.I32, 0],
+        ]),
+        section(Section.IMPORTS, [
+          ...HOST_NAMES.map((each) => [...name('host'), ...name(each), Kind.FUNCTION, ofHost]),
+          [...name('host'), ...name('memory'), Kind.MEMORY, 0, 0],
+        ]),
+        section(Section.FUNCTIONS, [[ofKernel]]),
+        section(Section.EXPORTS, [[...name('run'), Kind.FUNCTION, HOST_NAMES.length]]),
+        [Section.CODE, ...leb(entry.length + body.length), ...entry],
+      ),
     ),
-  );
+    body,
+  ]);
 }

@@ -1,5 +1,6 @@
 import type { DType } from '../../graph/dtype.js';
 import { unimplemented } from '../../graph/errors.js';
+import { axesBetween } from '../../graph/shape.js';
 import { type Code, leb, type Register, Type } from './code.js';
 import { callOf, type HostFunction } from './module.js';
 
@@ -60,7 +61,8 @@ const ALIGNED_TO_WORDS = 2;
 const HOST_CALL_COST = 60;
 
 const simd = (opcode: number, ...immediates: number[]): number[] => [0xfd, ...leb(opcode), ...immediates];
-const range = (length: number): number[] => Array.from({ length }, (_, i) => i);
+const range = (length: number): number[] => axesBetween(0, length);
+const INSTRUCTIONS = Array.from({ length: 256 }, (_, opcode) => simd(opcode));
 
 /** Writes instructions on all the lanes of `size` elements of one dtype, one op at a time, so that they overlap. */
 export class Simd {
@@ -114,16 +116,9 @@ export class Simd {
   /** These values, or one value in every lane. */
   constant(values: readonly number[]): Lanes {
     const count = 4 / wordsOf(this.dtype);
-    const vectorOf = (start: number): Register => {
-      const lanes = range(count).map((lane) => values[Math.min(start + lane, values.length - 1)]);
-      const key = `${this.dtype} ${lanes.map((value) => (Object.is(value, -0) ? '-0' : value))}`;
-      return this.code.constant(Type.V128, key, () => {
-        const data = new VIEWS[this.dtype](this.dtype === 'bool' ? lanes.map((value) => -value) : lanes);
-        return simd(CONST, ...new Uint8Array(data.buffer));
-      });
-    };
-    const uniform = values.length === 1 ? vectorOf(0) : undefined;
-    return this.#each((i) => uniform ?? vectorOf(i * count));
+    if (values.length > 1) return this.#each((i) => this.#vector(values.slice(i * count, (i + 1) * count)));
+    const uniform = this.#vector(values);
+    return this.#each(() => uniform);
   }
 
   /** The elements at these positions. Those of one register count on from those of the last, spare lanes included. */
@@ -187,6 +182,17 @@ export class Simd {
     }
   }
 
+  /** A constant register, whose spare lanes repeat the last value. */
+  #vector(values: readonly number[]): Register {
+    const { dtype } = this;
+    const key = values.reduce((text: string, value) => `${text} ${Object.is(value, -0) ? '-0' : value}`, dtype);
+    return this.code.constant(Type.V128, key, () => {
+      const lanes = range(4 / wordsOf(dtype)).map((lane) => values[Math.min(lane, values.length - 1)]);
+      const data = new VIEWS[dtype](dtype === 'bool' ? lanes.map((value) => -value) : lanes);
+      return simd(CONST, ...new Uint8Array(data.buffer));
+    });
+  }
+
   #each(make: (index: number) => Register): Lanes {
     const lanes = new Array<Register>(Math.ceil(this.#words / 4));
     for (let i = 0; i < lanes.length; i++) lanes[i] = make(i);
@@ -195,7 +201,7 @@ export class Simd {
 
   #opcode(name: Opcode): number[] {
     const opcode = (OPCODES[name] as readonly number[])[COLUMN[this.dtype]];
-    if (opcode) return simd(opcode);
+    if (opcode) return INSTRUCTIONS[opcode];
     throw unimplemented(`SIMD has no ${name} for ${this.dtype}`, { at: null });
   }
 
