@@ -110,6 +110,25 @@ const profileCommand = onSource(
     ),
   );
 
+const viewCommand = onSource('view')
+  .description('draw a graph as a page to explore, or as a picture')
+  .option('-o, --out <path>', 'the file or URI to write, or - for stdout (default: graph.html)')
+  .addOption(new Option('--format <name>', 'what to write (default: by the extension)').choices(['html', 'svg', 'dot']))
+  .option('--optimize', 'show the graph after all passes; a page holds both, and opens on that one')
+  .addHelpText(
+    'after',
+    examples(
+      "view net.ts -i 'x=float32[batch,784]'",
+      'view saved_model/ -o model.html',
+      'view model.pb --optimize -o model.svg',
+    ),
+  );
+
+const doctorCommand = new Command('doctor')
+  .description('report versions, devices and what is missing, with the command that mends it')
+  .option('--json', 'print as JSON')
+  .addHelpText('after', examples('doctor', 'doctor --json'));
+
 const opsCommand = new Command('ops')
   .description('list the ops and what each supports, or describe some')
   .argument('[names...]', 'the ops to describe')
@@ -121,7 +140,9 @@ const COMMANDS: readonly (readonly [Command, Implementation])[] = [
   [dumpCommand, () => import('./commands/dump.js')],
   [runCommand, () => import('./commands/run.js')],
   [profileCommand, () => import('./commands/profile.js')],
+  [viewCommand, () => import('./commands/view.js')],
   [opsCommand, () => import('./commands/ops.js')],
+  [doctorCommand, () => import('./commands/doctor.js')],
 ];
 
 /** The job that the arguments ask for. Throws a `CommanderError` after wrong usage, `--help` or `--version`. */

@@ -1,14 +1,16 @@
-import { TracegraphError } from '../graph/errors.js';
-import type { Graph } from '../graph/graph.js';
+import { subgraphsOf } from '../graph/attrs.js';
+import { invalid, TracegraphError } from '../graph/errors.js';
+import type { Graph, Node } from '../graph/graph.js';
 import type { Literal } from '../graph/literal.js';
 import { noGradient, type Op, type Port } from '../graph/op.js';
-import { formatAttr } from '../graph/print.js';
+import { describeAttrs, formatAttr } from '../graph/print.js';
 import { nodesWithin } from '../graph/replay.js';
 import { isDerived } from '../graph/signature.js';
 import { didYouMean } from '../graph/suggest.js';
 import { lowerings as hloLowerings } from '../mlir/stablehlo/lowerings/table.js';
 import { lowerings } from '../onnx/lowerings/table.js';
 import { currentEnvironment } from '../tracing/environment.js';
+import { describeValue } from '../tracing/tree.js';
 import { checkGraph } from './compile.js';
 
 /** What a graph holds, its subgraphs included. */
@@ -36,6 +38,23 @@ export function summarize(graph: Graph): GraphSummary {
     weights: { elements: total(({ size }) => size), bytes: total(({ bytes }) => bytes.length) },
     unsupported: [...new Set(nodes.filter(({ definition }) => definition.opaque).map(({ op }) => op))].sort(),
   };
+}
+
+/** A node's attributes, in forms that can be shown. */
+export interface NodeDescription {
+  /** As the debug string prints them: without those that have their default or follow from the inputs. */
+  readonly attrs: Readonly<Record<string, string>>;
+  /** Its branches or its body, by attribute. Those in a list are numbered, as in `branches[0]`. */
+  readonly subgraphs: Readonly<Record<string, Graph>>;
+}
+
+/** @example graph.nodes.map((node) => describeNode(node).attrs.padding); */
+export function describeNode(node: Node): NodeDescription {
+  if (!node?.definition) throw invalid(`describeNode takes one of a graph's nodes, not ${describeValue(node)}`);
+  const subgraphs = Object.entries(node.attrs).flatMap(([name, value]) =>
+    subgraphsOf({ value }).map((graph, i) => [Array.isArray(value) ? `${name}[${i}]` : name, graph]),
+  );
+  return { attrs: Object.fromEntries(describeAttrs(node)), subgraphs: Object.fromEntries(subgraphs) };
 }
 
 /** An op has a `rule` of its own, or gets one from its `expansion` into other ops. */

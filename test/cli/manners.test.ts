@@ -22,7 +22,7 @@ const { at, cli, start } = project({
 });
 
 describe.concurrent('the command line', () => {
-  test.for(['', 'export', 'dump', 'run', 'ops'])('%s --help has examples', async (command) => {
+  test.for(['', 'export', 'dump', 'run', 'view', 'ops', 'doctor'])('%s --help has examples', async (command) => {
     const { code, stdout } = await cli(`${command} --help`);
     expect([code, stdout]).toEqual([0, expect.stringMatching(`Examples:\n  tracegraph ${command}`)]);
   });
