@@ -82,7 +82,7 @@ describe.concurrent('wrong usage exits with 2', () => {
     ['dupm', /Did you mean dump/],
     ['dump net.ts --pases', /Did you mean --passes/],
     ['export net.ts', /required option '-o, --out/],
-    ['export net.ts -o -', /needs a --format/],
+    ['export net.ts --fn graph -o -', /needs a --format/],
     ['dump net.ts', /takes 1 parameter, but --input describes 0/],
     ['dump net.ts -i x=float32', /float32 is not a type/],
     ['dump net.ts -i x -i x', /given twice/],
