@@ -130,6 +130,8 @@ function open(
     enableCpuMemArena: !light,
     // Without the first, the threads of a pool spin between runs.
     extra: {
+      // This one makes a `Split` with more outputs than a shader can have.
+      ...(device.kind === 'gpu' && { optimization: { disable_specified_optimizers: 'GatherSliceToSplitFusion' } }),
       session: { force_spinning_stop: '1', disable_cpu_ep_fallback: strict && device.kind !== 'cpu' ? '1' : '0' },
     },
     ...(locations && { preferredOutputLocation: Object.fromEntries(locations) }),

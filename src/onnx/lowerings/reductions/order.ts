@@ -29,9 +29,17 @@ function positionOf(opType: string, worst: number): Lowering<unknown> {
 
 const K_OUT_OF_RANGE = 'k must be from 0 to the size of the last axis';
 
+/** The shader pads with the lowest finite float, and would pick that before -Infinity. Two steps above it are kept free. */
+function abovePadding(onnx: OnnxBuilder, keys: Operand): Operand {
+  if (!onnx.usesShaders || !(keys.dtype === 'float32' || keys.dtype === 'float16')) return keys;
+  const wide = onnx.convert(keys, 'float32');
+  const [first, second] = [1, 2].map((steps) => (finiteRange('float32')[0] as number) + steps * 2 ** 104);
+  return onnx.select(onnx.equal(wide, -Infinity), first, onnx.maximum(wide, second));
+}
+
 /** One NaN would upset the order of all the other elements, so it counts as infinity. */
 const largest: Lowering<unknown> = (onnx, [x, k], _, [values, indices]) => {
-  const keys = sortKeys(onnx, x, Infinity);
+  const keys = abovePadding(onnx, sortKeys(onnx, x, Infinity));
   const count = onnx.int64(k.knownInts ?? onnx.reshape(k, [1]));
   const results = [keys.dtype, 'int64' as const].map((dtype) => ({ dtype, shape: values.shape }));
   const [, positions] = onnx.failingWith(K_OUT_OF_RANGE, () =>
