@@ -19,7 +19,7 @@ import { engineOf, withEngine } from '../tracing/engines.js';
 import { currentEnvironment } from '../tracing/environment.js';
 import { currentFrame } from '../tracing/frames.js';
 import { Tensor } from '../tracing/tensor.js';
-import { describeValue } from '../tracing/tree.js';
+import { describeValue, MISSING_AWAIT, tensorHint } from '../tracing/tree.js';
 import { compileWithKey, type KeyedGraph } from './hidden-key.js';
 
 /** A graph as a function from named tensors to named tensors. It inlines under `trace` and the transforms. */
@@ -93,7 +93,7 @@ export function namedOperands({ parameters }: Graph, inputs: Readonly<Record<str
     const input: unknown = inputs[name];
     if (input instanceof Tensor) return input.operand;
     if (!Object.hasOwn(inputs, name)) throw invalid(`${label(i)} is missing`, { hint: expected() });
-    throw invalid(`${label(i)} is ${describeValue(input)}, not a tensor`, { hint: 'make one with tensor()' });
+    throw invalid(`${label(i)} is ${describeValue(input)}, not a tensor`, { hint: tensorHint(input) });
   });
   checkFit(parameters, operands, label);
   return operands;
@@ -116,6 +116,7 @@ export function verify(graph: Graph): void {
 
 export function checkGraph(caller: string, graph: unknown): void {
   if (graph instanceof Graph) return;
-  const hint = typeof graph === 'function' ? 'pass model.graph, or trace(f).concrete(...specs).graph' : undefined;
+  const isPending = graph instanceof Promise || graph === undefined;
+  const hint = `pass model.graph, or trace(f).concrete(...specs).graph${isPending ? `; ${MISSING_AWAIT}` : ''}`;
   throw invalid(`${caller} takes a graph, not ${describeValue(graph)}`, { hint });
 }

@@ -7,7 +7,7 @@ import { checkShape, type Dim, formatShape } from '../graph/shape.js';
 import { placedConstant } from '../tracing/apply.js';
 import { type Size, SymbolicSize } from '../tracing/size.js';
 import { Tensor } from '../tracing/tensor.js';
-import { describeValue } from '../tracing/tree.js';
+import { describeValue, MISSING_AWAIT } from '../tracing/tree.js';
 
 export type TensorData = Scalar | TypedArray | Uint8ClampedArray | readonly TensorData[];
 
@@ -78,9 +78,10 @@ function gatherValues(data: TensorData): { values: ArrayLike<Scalar>; nesting: n
     } else if (isList(item) || (typeof item) in DTYPE_OF) {
       throw invalid(
         `the rows of a tensor must be alike, but one at depth ${depth} does not fit ${formatShape(nesting)}`,
+{ hint: 'pad the rows, or keep their lengths with nested.ragged()' },
       );
     } else {
-      const hint = item instanceof Tensor ? 'join tensors with stack(), or convert one with cast()' : undefined;
+      const hint = item instanceof Tensor ? 'join tensors with stack(), or convert one with cast()' : item instanceof Promise ? MISSING_AWAIT : undefined;
       throw invalid(`a tensor holds numbers, bigints or booleans, not ${describeValue(item)}`, { hint });
     }
   };
@@ -95,5 +96,8 @@ function gatherValues(data: TensorData): { values: ArrayLike<Scalar>; nesting: n
  */
 export function spec(dtype: DType, shape: readonly (Dim | Size)[] | null): Spec {
   const dims = Array.isArray(shape) ? shape.map((size) => (size instanceof SymbolicSize ? size.symbol : size)) : shape;
+  if (Array.isArray(dims) && dims.includes(-1)) {
+    throw invalid('-1 is not a size', { hint: "for any size write null, or a symbol such as 'batch'" });
+  }
   return new Spec({ dtype: checkDType(dtype), shape: checkShape(dims as Dim[] | null) });
 }

@@ -86,15 +86,20 @@ const HOLDS: Record<AttrKind, (value: AttrValue) => boolean> = {
   func: (value) => value instanceof Graph,
 };
 
-/** The value to store for an attribute, given what the caller passed. */
-export function checkAttr(name: string, spec: AttrSpec, value: AttrValue | undefined): AttrValue {
+/** The value to store for an attribute, given what the caller passed, or else what follows from the inputs. */
+export function checkAttr(name: string, spec: AttrSpec, value: AttrValue | undefined, isOfInputs = false): AttrValue {
   if (value === undefined) {
     if (spec.default === undefined) throw invalid(`attribute ${name} is missing`);
     return spec.default;
   }
   const check = (item: AttrValue): AttrValue => {
     if (spec.allowed?.includes(item)) return item;
-    if (spec.allowed) throw invalid(`${name} must be one of ${spec.allowed.join(', ')}, not ${String(item)}`);
+    if (spec.allowed) {
+      const usual = spec.allowed.includes('float32') ? 'float32' : spec.allowed.includes('int32') ? 'int32' : spec.allowed[0];
+      throw invalid(`${name} must be one of ${spec.allowed.join(', ')}, not ${String(item)}`, {
+        hint: isOfInputs ? `convert with cast(x, '${usual}')` : undefined,
+      });
+    }
     if (!HOLDS[spec.kind](item)) throw invalid(`attribute ${name} takes ${spec.kind} values, not ${String(item)}`);
     return spec.kind === 'float' ? Math.fround(item as number) : item;
   };

@@ -48,7 +48,9 @@ export function bindAttrs(op: Op, inputs: readonly TensorType[], given: GivenAtt
   }
   const derived = deriveAttrs(op, inputs);
   const attrs: Record<string, AttrValue> = {};
-  for (const name in op.attrs) attrs[name] = checkAttr(name, op.attrs[name], derived[name] ?? given[name]);
+  for (const name in op.attrs) {
+    attrs[name] = checkAttr(name, op.attrs[name], derived[name] ?? given[name], name in derived);
+  }
   return attrs;
 }
 

@@ -11,7 +11,7 @@ import { madeHere } from './eager.js';
 import { currentFrame, eagerFrame } from './frames.js';
 import type { Size, SymbolicSize } from './size.js';
 import { Tensor } from './tensor.js';
-import { describeValue } from './tree.js';
+import { describeValue, tensorHint } from './tree.js';
 
 /** A tensor, or a number that takes the dtype of its partner. */
 export type TensorLike = Tensor | Scalar | SymbolicSize;
@@ -84,6 +84,5 @@ export function operandOf(argument: Tensor): Operand {
 }
 
 function notATensor(value: unknown): Error {
-  const hint = value instanceof Promise ? 'is an await missing?' : 'make one with tensor()';
-  return invalid(`expected a tensor, but got ${describeValue(value)}`, { hint });
+  return invalid(`expected a tensor, but got ${describeValue(value)}`, { hint: tensorHint(value) });
 }

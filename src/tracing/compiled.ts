@@ -163,7 +163,10 @@ export function checkFit(
     const { dtype, shape } = actual[index];
     const mismatch = (): string => `${nameOf(index)} is ${formatType(actual[index])}, but must be ${formatType(type)}`;
     if (dtype !== type.dtype) throw invalid(mismatch(), { hint: `convert it with cast(x, '${type.dtype}')` });
-    if (!compatibleShapes(shape, type.shape)) throw invalid(mismatch());
+    if (!compatibleShapes(shape, type.shape)) {
+      const lacksBatch = shape && compatibleShapes([1, ...shape], type.shape);
+      throw invalid(mismatch(), { hint: lacksBatch ? 'make it a batch of one with expandDims(x, 0)' : undefined });
+    }
     type.shape?.forEach((symbol, axis) => {
       const size = shape?.[axis];
       if (typeof symbol !== 'string' || !isKnown(size)) return;

@@ -11,7 +11,7 @@ import { type Engine, findEngine } from './engines.js';
 import { currentEnvironment } from './environment.js';
 import { conclude, invoke, record, type Trace } from './record.js';
 import { isTensor, type Tensor } from './tensor.js';
-import { describeValue, formatPath, leafPaths, leavesLike, matches, type Structure } from './tree.js';
+import { describeValue, formatPath, leafPaths, leavesLike, matches, type Structure, tensorHint } from './tree.js';
 
 /** A function traced for one structure of arguments, and one type for each of their tensors. */
 export class Specialisation {
@@ -51,7 +51,7 @@ export class Specialisation {
     const nameOf = (i: number): string => formatPath('arguments', leafPaths(this.structure)[i]);
     const operands = leavesLike(this.structure, args, 'arguments').map((leaf, i) => {
       if (isTensor(leaf)) return leaf.operand;
-      throw invalid(`${nameOf(i)} is ${describeValue(leaf)}, not a tensor`, { hint: 'make one with tensor()' });
+      throw invalid(`${nameOf(i)} is ${describeValue(leaf)}, not a tensor`, { hint: tensorHint(leaf) });
     });
     checkFit(this.types, operands, nameOf);
     return operands;

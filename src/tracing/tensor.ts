@@ -139,9 +139,11 @@ export class Tensor {
 
   /** Throws: JavaScript's operators would give NaN or a string. */
   valueOf(): never {
-    this.#literal();
-    throw invalid(`JavaScript's operators cannot compute with a ${formatType(this.#operand)}`, {
-      hint: 'use add(), mul(), greater() and their like, or read a number with item()',
+    const { operand } = this;
+    const isHeld = operand instanceof Literal || operand instanceof CustomOperand;
+    const subject = isHeld ? formatType(operand) : `traced ${formatType(operand)}${madeAt(operand)}, which has no values until the graph runs`;
+    throw invalid(`JavaScript's operators cannot compute with a ${subject}`, {
+      hint: `use add(), mul(), greater() and their like, ${isHeld ? 'or read a number with item()' : 'and choose with where() or cond()'}`,
     });
   }
 
@@ -166,7 +168,7 @@ export class Tensor {
     const { operand } = this;
     if (operand instanceof Literal || operand instanceof CustomOperand) return toLiteral(operand);
     throw invalid(`a traced ${formatType(operand)}${madeAt(operand)} has no values until the graph runs`, {
-      hint: 'return it from the traced function; to choose by it, use where() or cond()',
+      hint: 'return it from the traced function; to choose by it, use where() or cond(); to see it, debugPrint()',
     });
   }
 

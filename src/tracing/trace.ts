@@ -199,5 +199,7 @@ function concreteFunction(specialisation: Specialisation): ConcreteFunction {
 }
 
 export function checkFunction(caller: string, f: unknown): void {
-  if (typeof f !== 'function') throw invalid(`${caller} takes a function, not ${describeValue(f)}`);
+  if (typeof f === 'function') return;
+  const hint = f instanceof Tensor ? 'pass the function that computes it, without calling it' : undefined;
+  throw invalid(`${caller} takes a function, not ${describeValue(f)}`, { hint });
 }

@@ -181,3 +181,12 @@ export function describeValue(value: unknown): string {
   if (typeof value !== 'object' || value === null) return inspect(value, { maxStringLength: 40 });
   return containerOf(value)?.name ?? `a ${value.constructor.name}`;
 }
+
+export const MISSING_AWAIT = 'is an await missing?';
+
+/** What to do about a value that stands where a tensor must. */
+export function tensorHint(value: unknown): string {
+  if (value instanceof Promise) return MISSING_AWAIT;
+  if (value === undefined) return 'is a return missing? Or for x[i], which a tensor lacks, write gather(x, i)';
+  return 'make one with tensor()';
+}

@@ -12,6 +12,7 @@ import {
   leafPaths,
   leavesLike,
   type Structure,
+  tensorHint,
   unflatten,
   walk,
 } from '../../tracing/tree.js';
@@ -69,7 +70,7 @@ export function matching({ operands, structure }: Operands, tree: unknown, root:
   return leavesLike(structure, tree, root, true).map((leaf, i) => {
     const subject = formatPath(root, paths[i]);
     if (!isTensor(leaf))
-      throw invalid(`${subject} is ${describeValue(leaf)}, not a tensor`, { hint: 'make one with tensor()' });
+      throw invalid(`${subject} is ${describeValue(leaf)}, not a tensor`, { hint: tensorHint(leaf) });
     checkType(leaf.operand, operands[i], subject);
     return leaf.operand;
   });

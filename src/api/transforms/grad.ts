@@ -118,11 +118,12 @@ function lossOf(result: unknown, hasAux: boolean): Operand {
   const loss = hasAux ? (result as unknown[])[0] : result;
   const operand = isTensor(loss) ? loss.operand : undefined;
   if (operand && isFloat(operand.dtype) && compatibleShapes(operand.shape, [])) return operand;
+  const asTensor = 'return the loss as a tensor: no gradient passes through item() or a JavaScript number';
   const reduce = 'reduce it with sum() or mean(), or use jacobian() or vjp()';
   throw invalid(
     `a gradient needs a floating-point scalar, but the function gave ${operand ? formatType(operand) : describeValue(loss)}`,
     {
-      hint: operand ? reduce : isPair ? 'to return something beside the loss, pass { hasAux: true }' : undefined,
+      hint: operand ? reduce : isPair ? 'to return something beside the loss, pass { hasAux: true }' : asTensor,
     },
   );
 }

@@ -4,7 +4,7 @@ import { NUMBERS, REALS } from '../../graph/dtype.js';
 import { invalid } from '../../graph/errors.js';
 import { defineOp, type Inferred } from '../../graph/op.js';
 import type { Operand } from '../../graph/operand.js';
-import { broadcastShapes, mayEqual, mergeDims, mergeShapes, type Shape } from '../../graph/shape.js';
+import { broadcastShapes, mayEqual, mergeShapes, type Shape } from '../../graph/shape.js';
 import { conj } from '../elementwise/family.js';
 import { alignExamples, matrixShape, sumOverBroadcast } from './matrices.js';
 
@@ -15,7 +15,10 @@ function inferProduct(
   combine: (left: Shape, right: Shape) => Shape,
 ): Inferred[] {
   const [left, right] = factors.map((x, i) => matrixShape(x, transposed[i]));
-  mergeDims(left.columns, right.rows, 'inner sizes');
+  if (!mayEqual(left.columns, right.rows)) {
+    throw invalid(`inner sizes ${left.columns} and ${right.rows} differ`, {
+ hint: 'the first needs as many columns as the second has rows: transpose() one, or mul() element by element' });
+}
   const batch = combine(left.batch, right.batch);
   return [{ shape: batch && [...batch, left.rows, right.columns] }];
 }
