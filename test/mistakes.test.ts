@@ -18,16 +18,42 @@ function leaked() {
 
 /** Each has what a new user writes, and what the message must say: the cause, then the cure. */
 const MISTAKES = [
-  ['* on a traced tensor', () => trace((x) => x * 2)(vector), 'operators cannot compute with a traced float32[3]', 'mul()'],
+  [
+    '* on a traced tensor',
+    () => trace((x) => x * 2)(vector),
+    'operators cannot compute with a traced float32[3]',
+    'mul()',
+  ],
   ['> on a tensor', () => sum(vector) > 0, 'operators cannot compute with a float32[]', 'item()'],
-  ['reading a traced tensor', () => trace((x) => sum(x).item())(vector), 'has no values until the graph runs', 'debugPrint()'],
+  [
+    'reading a traced tensor',
+    () => trace((x) => sum(x).item())(vector),
+    'has no values until the graph runs',
+    'debugPrint()',
+  ],
   ['keeping a traced tensor', () => add(leaked(), 1), 'is used outside the trace', 'return it'],
-  ['arithmetic on an unknown size', () => trace((x) => x.shape[0] * 3).concrete(spec('float32', ['n'])), 'the size n is unknown', 'mul()'],
-  ['a variable made while tracing', () => trace(() => tg.variable(vector))(), 'made while tracing', 'make it outside', 'FAILED_PRECONDITION'],
+  [
+    'arithmetic on an unknown size',
+    () => trace((x) => x.shape[0] * 3).concrete(spec('float32', ['n'])),
+    'the size n is unknown',
+    'mul()',
+  ],
+  [
+    'a variable made while tracing',
+    () => trace(() => tg.variable(vector))(),
+    'made while tracing',
+    'make it outside',
+    'FAILED_PRECONDITION',
+  ],
   ['an async traced function', () => trace(async (x) => x)(vector), 'tracing is synchronous', 'await it first'],
   ['no await on a result', () => add(later, 1), 'got a Promise', 'await'],
   ["no await on a model's input", () => model({ image: later }), '"image" is a Promise', 'await'],
-  ['no await on load', () => tg.serialize(Promise.resolve(model).graph, 'onnx'), 'takes a graph, not undefined', 'await'],
+  [
+    'no await on load',
+    () => tg.serialize(Promise.resolve(model).graph, 'onnx'),
+    'takes a graph, not undefined',
+    'await',
+  ],
   ['no await on data()', () => tensor(vector.data()), 'not a Promise', 'await'],
   ['mixed dtypes', () => add(vector, ints([1])), 'is int32, but must be float32', "cast(x, 'float32')"],
   ['a fraction with integers', () => mul(ints([1]), 0.5), 'int32 cannot hold 0.5', 'cast()'],
@@ -53,7 +79,17 @@ const MISTAKES = [
   ['the gradient of a vector', () => grad((x) => x)(vector), 'gave float32[3]', 'sum()'],
   ['the gradient of a number', () => grad((x) => sum(x).item())(vector), 'gave 6', 'return the loss as a tensor'],
   ['the gradient of a result', () => grad(sum(vector)), 'takes a function, not a Tensor', 'without calling it'],
-  ['a vector as a condition', () => tg.cond(tg.greater(vector, 0), () => vector, () => vector), 'bool[3]', 'where()'],
+  [
+    'a vector as a condition',
+    () =>
+      tg.cond(
+        tg.greater(vector, 0),
+        () => vector,
+        () => vector,
+      ),
+    'bool[3]',
+    'where()',
+  ],
   ['a number as loop state', () => tg.whileLoop(isPositive, (i) => i, 0), 'the plain number 0', 'tensor()'],
   ['saving a function', () => tg.serialize(trace(sum), 'onnx'), 'not a function', 'concrete(...specs).graph'],
 ] as const;

@@ -78,10 +78,15 @@ function gatherValues(data: TensorData): { values: ArrayLike<Scalar>; nesting: n
     } else if (isList(item) || (typeof item) in DTYPE_OF) {
       throw invalid(
         `the rows of a tensor must be alike, but one at depth ${depth} does not fit ${formatShape(nesting)}`,
-{ hint: 'pad the rows, or keep their lengths with nested.ragged()' },
+        { hint: 'pad the rows, or keep their lengths with nested.ragged()' },
       );
     } else {
-      const hint = item instanceof Tensor ? 'join tensors with stack(), or convert one with cast()' : item instanceof Promise ? MISSING_AWAIT : undefined;
+      const hint =
+        item instanceof Tensor
+          ? 'join tensors with stack(), or convert one with cast()'
+          : item instanceof Promise
+            ? MISSING_AWAIT
+            : undefined;
       throw invalid(`a tensor holds numbers, bigints or booleans, not ${describeValue(item)}`, { hint });
     }
   };

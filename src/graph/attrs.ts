@@ -95,7 +95,11 @@ export function checkAttr(name: string, spec: AttrSpec, value: AttrValue | undef
   const check = (item: AttrValue): AttrValue => {
     if (spec.allowed?.includes(item)) return item;
     if (spec.allowed) {
-      const usual = spec.allowed.includes('float32') ? 'float32' : spec.allowed.includes('int32') ? 'int32' : spec.allowed[0];
+      const usual = spec.allowed.includes('float32')
+        ? 'float32'
+        : spec.allowed.includes('int32')
+          ? 'int32'
+          : spec.allowed[0];
       throw invalid(`${name} must be one of ${spec.allowed.join(', ')}, not ${String(item)}`, {
         hint: isOfInputs ? `convert with cast(x, '${usual}')` : undefined,
       });

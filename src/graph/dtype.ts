@@ -73,7 +73,9 @@ export function checkDType(dtype: unknown): DType {
   if (ANY_DTYPE.includes(dtype as DType)) return dtype as DType;
   const names = Object.keys(STORAGE);
   throw invalid(`${String(dtype)} is not a dtype`, {
-    hint: didYouMean(names.includes(`${String(dtype)}32`) ? `${dtype}32` : String(dtype), names) ?? `the dtypes are ${names.join(', ')}`,
+    hint:
+      didYouMean(names.includes(`${String(dtype)}32`) ? `${dtype}32` : String(dtype), names) ??
+      `the dtypes are ${names.join(', ')}`,
   });
 }
 

@@ -6,7 +6,8 @@ export function checkOptions<T extends object>(caller: string, options: T, known
   const names: readonly string[] = known;
   if (typeof options !== 'object' || options === null || Symbol.iterator in options) {
     throw invalid(`${caller} takes its options as an object, such as { ${names[0]}: … }`, {
- hint: names.length > 1 ? `its options are ${names.join(', ')}` : undefined });
+      hint: names.length > 1 ? `its options are ${names.join(', ')}` : undefined,
+    });
   }
   for (const name in options) {
     if (names.includes(name)) continue;

@@ -101,9 +101,10 @@ export function broadcastShapes(a: Shape, b: Shape): Shape {
     if (left === right || right === 1) return left;
     if (left === 1) return right;
     if (!mayEqual(left, right)) {
- throw invalid(`shapes ${formatShape(a)} and ${formatShape(b)} do not broadcast`, {
- hint: 'shapes line up at their last axes, where sizes must be equal or 1; expandDims() adds an axis of 1' });
-}
+      throw invalid(`shapes ${formatShape(a)} and ${formatShape(b)} do not broadcast`, {
+        hint: 'shapes line up at their last axes, where sizes must be equal or 1; expandDims() adds an axis of 1',
+      });
+    }
     // An unknown size may be 1, so only a number says what the result is.
     return [left, right].find(isKnown) ?? null;
   });
@@ -113,7 +114,8 @@ export function broadcastShapes(a: Shape, b: Shape): Shape {
 export function normalizeAxis(axis: number, rank: number): number {
   if (!Number.isInteger(axis) || axis < -rank || axis >= rank) {
     throw invalid(`axis ${axis} is out of range for rank ${rank}`, {
- hint: rank > 0 ? `axes count from 0, so the last is ${rank - 1}, or -1` : undefined });
+      hint: rank > 0 ? `axes count from 0, so the last is ${rank - 1}, or -1` : undefined,
+    });
   }
   return axis < 0 ? axis + rank : axis;
 }

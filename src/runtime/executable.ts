@@ -26,6 +26,8 @@ export interface ExecutableOptions extends Omit<PassContext, 'device'>, SessionO
 /** How much a program is told of its inputs. A graph is compiled at the first level at which it can be lowered. */
 const Level = { DECLARED: 0, RANKS: 1, SIZES: 2, VALUES: 3 } as const;
 const MOST_SPECIALISATIONS = 32;
+/** Each session has a pool of its own, so a graph that is cut into many could use up the threads of the process. */
+const MOST_THREADED_PARTS = 64;
 
 type Compilation = NativeProgram | HostProgram;
 
@@ -162,7 +164,14 @@ export class Executable {
     const options = this.#options;
     const { ops, device, passes } = options;
     const [early, last] = [passes.filter(({ isLast }) => !isLast), passes.filter(({ isLast }) => isLast)];
-    const compilePart = (part: Graph) => new Executable(part, { ...options, passes: last, isPart: true });
+    let parts = 0;
+    const compilePart = (part: Graph): Executable =>
+      new Executable(part, {
+        ...options,
+        passes: last,
+        isPart: true,
+        light: options.light || ++parts > MOST_THREADED_PARTS,
+      });
     return timed(compileSeconds.cell(device.name, 'plan'), () => {
       const optimized = runPasses(graph, early, options);
       const hosted = HostProgram.for(optimized, options, compilePart);

@@ -141,7 +141,9 @@ export class Tensor {
   valueOf(): never {
     const { operand } = this;
     const isHeld = operand instanceof Literal || operand instanceof CustomOperand;
-    const subject = isHeld ? formatType(operand) : `traced ${formatType(operand)}${madeAt(operand)}, which has no values until the graph runs`;
+    const subject = isHeld
+      ? formatType(operand)
+      : `traced ${formatType(operand)}${madeAt(operand)}, which has no values until the graph runs`;
     throw invalid(`JavaScript's operators cannot compute with a ${subject}`, {
       hint: `use add(), mul(), greater() and their like, ${isHeld ? 'or read a number with item()' : 'and choose with where() or cond()'}`,
     });

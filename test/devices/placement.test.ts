@@ -131,7 +131,7 @@ describe('where an op runs', () => {
       [1, 2],
       [3, 4],
     ]);
-    const { result, kernels, fallbacks } = deviceReport(() => trace((y) => matmul(y, y))(x));
+    const { result, kernels, fallbacks } = deviceReport(() => trace((y) => matmul(y, y), { optimize: false })(x));
     expectClose(result, [
       [7, 10],
       [15, 22],

@@ -1,6 +1,6 @@
-import { once } from 'node:events';
 import { add, div, greater, matmul, mul, reshape, spec, sum, tensor, trace, verify } from 'tracegraph';
 import { expect, test } from 'vitest';
+import { collectWarnings } from '../api/plugins/support.js';
 import { countOps, expectClose, expectError, ints, sample } from '../support.js';
 
 test('a function is traced once for each combination of dtypes, shapes and other arguments', () => {
@@ -134,10 +134,10 @@ test('endless recursion is refused', () => {
   expectError(() => forever(tensor(1)), 'RESOURCE_EXHAUSTED', /whileLoop/);
 });
 
-test("a JavaScript 'if' on a tensor gives a warning", async () => {
-  const warned = once(process, 'warning');
+test("a JavaScript 'if' on a tensor gives a warning", () => {
+  const warnings = collectWarnings();
   trace((x) => (greater(x, 0) ? x : mul(x, 2)))(tensor(-1));
-  expect((await warned)[0].message).toMatch(/trace\.test\.ts:\d+.*cond\(\)/);
+  expect(warnings[0]).toMatch(/trace\.test\.ts:\d+.*cond\(\)/);
 });
 
 test('a long chain overflows no stack', () => {

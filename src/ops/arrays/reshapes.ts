@@ -43,8 +43,10 @@ export const Reshape = defineOp({
 
 /** The requested shape, with the size that a -1 stands for. */
 function resolveShape(from: Shape, to: readonly Dim[]): Shape {
-  const misfit = (): Error => invalid(`${formatShape(from)} cannot be reshaped to ${formatShape(to)}`, {
- hint: 'the shape is one array, whose sizes must multiply to the same count; -1 stands for what is left' });
+  const misfit = (): Error =>
+    invalid(`${formatShape(from)} cannot be reshaped to ${formatShape(to)}`, {
+      hint: 'the shape is one array, whose sizes must multiply to the same count; -1 stands for what is left',
+    });
   const open = to.indexOf(-1);
   if (open !== to.lastIndexOf(-1)) throw invalid(`only one size in ${formatShape(to)} may be -1`);
   if (open < 0) {

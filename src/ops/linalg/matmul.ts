@@ -17,8 +17,9 @@ function inferProduct(
   const [left, right] = factors.map((x, i) => matrixShape(x, transposed[i]));
   if (!mayEqual(left.columns, right.rows)) {
     throw invalid(`inner sizes ${left.columns} and ${right.rows} differ`, {
- hint: 'the first needs as many columns as the second has rows: transpose() one, or mul() element by element' });
-}
+      hint: 'the first needs as many columns as the second has rows: transpose() one, or mul() element by element',
+    });
+  }
   const batch = combine(left.batch, right.batch);
   return [{ shape: batch && [...batch, left.rows, right.columns] }];
 }

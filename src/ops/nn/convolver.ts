@@ -59,7 +59,8 @@ export class Convolver {
     const groups = groupCount(input.channels, perGroup) ?? 1;
     if (!Number.isInteger(groups) || groups < 1) {
       throw invalid(`the input has ${input.channels} channels, but the filter takes ${perGroup}`, {
- hint: 'by default the channels are the last axis of the input, and the last but one of the filter' });
+        hint: 'by default the channels are the last axis of the input, and the last but one of the filter',
+      });
     }
     if (isKnown(channels) && channels % groups !== 0) {
       throw invalid(`${channels} output channels cannot be shared among ${groups} groups`);

@@ -45,6 +45,7 @@ function describe(x: Literal): string {
   const short = (value: number): number => Number(value.toPrecision(6));
   if (x.values.length === 1) return `${formatType(x)} = ${short(Number(x.values[0]))}`;
   const { nans, infinities, zeros, lowest, highest } = censusOf(x);
+  if (lowest === highest && nans + infinities === 0) return `${formatType(x)}, all ${short(lowest)}`;
   const counts = Object.entries({ NaN: nans, infinite: infinities, zero: zeros }).filter(([, count]) => count > 0);
   const range = lowest <= highest ? [`from ${short(lowest)} to ${short(highest)}`] : [];
   return [formatType(x), ...range, ...counts.map(([kind, count]) => `${count} ${kind}`)].join(', ');
