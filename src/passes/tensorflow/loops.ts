@@ -28,14 +28,15 @@ export function lowerLoop(
 ): readonly Operand[] {
   const { limit, carried, scanned, captured } = loopInputs(inputs, attrs);
   const stacks = outputs.slice(carried.length).map((output) => {
-    const isDense = b.options.denseStacks && isStatic(output.shape) && !output.shape.includes(0);
-    return isDense ? denseStack(b, output) : listStack(b, output, attrs.reverse, inputs);
+    const room = output.shape?.with(0, output.shape[0] ?? limit.knownInts?.[0] ?? null);
+    const isDense = b.options.denseStacks && isStatic(room) && Math.min(...room) > 0 && room[0] < UNBOUNDED;
+    return isDense ? denseStack(b, output, room) : listStack(b, output, attrs.reverse, inputs);
   });
   const isBounded = limit.knownInts?.[0] !== UNBOUNDED || isCounted(attrs);
   const counters = isBounded || stacks.length > 0 ? [b.scalar(0, 'int32')] : [];
   const empty = stacks.map(({ initial }) => initial);
   const types = [...counters, ...outputs.slice(0, carried.length), ...empty];
-  const constants = [...(isBounded ? [limit] : []), ...scanned, ...captured];
+  const constants = [...(isBounded ? [limit] : []), ...scanned.map((xs) => b.wholeStacks.get(xs) ?? xs), ...captured];
   const roles = (state: readonly Operand[], fixed: readonly Operand[]) => ({
     counter: state[0],
     values: state.slice(counters.length, counters.length + carried.length),
@@ -68,12 +69,18 @@ export function lowerLoop(
   return [...values, ...stacks.map((stack, i) => stack.finish(rows[i], counter))];
 }
 
-function denseStack(b: Builder, { dtype, shape }: Facts): Stack {
+/** `room` has a row for every iteration that there can be. */
+function denseStack(b: TensorFlowBuilder, { dtype, shape }: Facts, room: readonly number[]): Stack {
   return {
-    initial: b.fill(shape as readonly number[], 0, dtype),
+    initial: b.fill(room, 0, dtype),
     add: (inner, stack, row, position) =>
       inner.op('TensorScatterUpdate', [stack, inner.reshape(position, [1, 1]), inner.expandDims(row, 0)]),
-    finish: (stack) => stack,
+    finish(stack, count) {
+      if (isStatic(shape)) return stack;
+      const rows = b.sliceAxis(stack, 0, 0, count);
+      b.wholeStacks.set(rows, stack);
+      return rows;
+    },
   };
 }
 
@@ -87,10 +94,8 @@ function listStack(b: Builder, { dtype, shape }: Facts, reverse: boolean, inputs
       const witness = dim === null ? undefined : inputs.find((input) => input.shape?.includes(dim));
       return witness ? b.sizes.at(witness, witness.dims.indexOf(dim)) : 0;
     });
-  // XLA can compile a list only if it is told the most items that it will hold.
-  const [most = UNBOUNDED] = inputs[0].knownInts ?? [];
   return {
-    initial: b.op(EmptyTensorList, [stated, most > 0 && most < UNBOUNDED ? most : -1], { element_dtype: dtype }),
+    initial: b.op(EmptyTensorList, [stated, -1], { element_dtype: dtype }),
     add: (inner, stack, row) => inner.op(TensorListPushBack, [stack, row]),
     finish(stack, count) {
       const isTold = !rowDims || isStatic(rowDims);

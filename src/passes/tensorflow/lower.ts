@@ -54,6 +54,8 @@ const standIn = ({ elements, literal }: Operand, parameter: Operand): Operand =>
 /** Appends TensorFlow's ops to a graph, whatever is issued to it. */
 export class TensorFlowBuilder extends GraphBuilder {
   readonly options: LoweringOptions;
+  /** For the rows that a loop has filled, the stack that they are cut from. Scanning that keeps every size known. */
+  readonly wholeStacks = new Map<Operand, Operand>();
 
   constructor(name: string, ops: OpTable, options: LoweringOptions) {
     super(name, ops);
