@@ -130,24 +130,32 @@ export function batchLoop(
   const counts = b.varies(inputs.limit) ? inputs.limit.batch : undefined;
   const limit = counts ? parent.maximum(parent.reduce('Max', counts), 0) : inputs.limit;
   const rowsFirst = scanned.values.map((x, i) => (scanned.marks[i] ? parent.moveAxis(x, 1, 0) : x));
-  const values = loop(parent, {
+  // The row's position is carried, since a scanned range of them would have a size that depends on data.
+  const firstRow = counts ? [attrs.reverse ? parent.sub(limit, 1) : parent.scalar(0, 'int32')] : [];
+  const stateTypes = carried.values.map(({ dtype, shape }, i) => {
+    const example = types[i].shape;
+    return { dtype, shape: marks[i] ? example && [shape?.[0] ?? null, ...example] : example };
+  });
+  const ends = loop(parent, {
     limit,
-    carried: carried.values,
-    types: carried.values.map(({ dtype, shape }, i) => {
-      const example = types[i].shape;
-      return { dtype, shape: marks[i] ? example && [shape?.[0] ?? null, ...example] : example };
-    }),
-    scanned: counts ? [...rowsFirst, parent.range(0, limit)] : rowsFirst,
+    carried: [...firstRow, ...carried.values],
+    types: [...firstRow, ...stateTypes],
+    scanned: rowsFirst,
     reverse: attrs.reverse,
     test: isCounted(attrs) ? undefined : (inner, state) => inner.reduce('Any', verdict(inner, state)),
-    body(inner, state, rows) {
-      const args = join(stateOf(state), { values: rows.slice(0, attrs.scanned), marks: scanned.marks }, captured);
+    body(inner, all, rows) {
+      const [row, state] = [all.slice(0, firstRow.length), all.slice(firstRow.length)];
+      const args = join(stateOf(state), { values: rows, marks: scanned.marks }, captured);
       if (!endsApart) return replayBatched(inner, size, attrs.body, args, marks);
-      const isActive = counts ? inner.less(rows[attrs.scanned], counts) : verdict(inner, state);
+      const isActive = counts ? inner.less(row[0], counts) : verdict(inner, state);
       const results = replayActive(inner, size, attrs.body, args, isActive);
-      return results.map((result, i) => selectExamples(inner, isActive, result, state[i] ?? inner.zerosLike(result)));
+      return [
+        ...row.map((position) => inner.add(position, attrs.reverse ? -1 : 1)),
+        ...results.map((result, i) => selectExamples(inner, isActive, result, state[i] ?? inner.zerosLike(result))),
+      ];
     },
   });
+  const values = ends.slice(firstRow.length);
   const examplesFirst = values.map((x, i) => (i >= attrs.carried && marks[i] ? parent.moveAxis(x, 1, 0) : x));
   return wrap(b, { values: examplesFirst, marks });
 }

@@ -86,6 +86,12 @@ export const programs: Record<string, Program> = {
     args: [sample([3, 2], { low: 0, high: 2 })],
   },
   'a whileLoop under vmap': { f: vmap(shrink), args: [sample([3, 2], { low: 0, high: 2 })] },
+  'its gradient under vmap': { f: vmap(grad(shrink)), args: [sample([3, 2], { low: 0, high: 2 })] },
+  'batch normalisation': {
+    f: (x, scale) => execute('FusedBatchNormV3', [x, scale, scale, scale, square(scale)], { is_training: false })[0],
+    args: [image(2), tensor([0.5, 2])],
+    viaTensorFlow: true,
+  },
   'a scan of nothing': { f: (xs) => scan((c, x) => [add(c, x), x], tensor([1, 2]), xs), args: [sample([0, 2])] },
   'a switch that is out of range': {
     f: (i, x) => tg.switchCase(i, [() => sin(x), () => square(x)]),

@@ -61,7 +61,7 @@ export class TfBuilder extends MlirBuilder {
     if (op.name === 'Check') return this.#check(inputs, attrs.message as string);
     if (op.expand && (op.internal || EXPANDED.has(op.name))) return asList(op.expand(this, inputs, attrs));
     const attributes = { ...attributesOf(op, attrs, this.#module.nameOf), ...controlAttributes(op, attrs, outputs) };
-    const results = op.name === EmptyTensorList.name ? [new NewList(inputs[0], attrs)] : outputs;
+    const results = statedTypes(op, inputs, attrs, outputs);
     const isStateful = op.name === 'PartitionedCall' && hasEffects(attrs.f as Graph);
     return this.operation(`tf.${isStateful ? 'Stateful' : ''}${op.name}`, inputs, results, { attributes });
   }
@@ -86,6 +86,17 @@ class NewList implements Facts {
     const shape = itemShape.rank === 0 ? null : itemShape.ints.map((size) => (size < 0 ? null : size));
     this.item = { dtype: element_dtype as TensorType['dtype'], shape };
   }
+}
+
+function statedTypes(
+  { name }: Op,
+  inputs: readonly Operand[],
+  attrs: Attrs,
+  outputs: readonly Facts[],
+): readonly Facts[] {
+  if (name === EmptyTensorList.name) return [new NewList(inputs[0], attrs)];
+  // The last result is a kernel's scratch space, and TensorFlow's lowering gives it another shape than its CPU kernel.
+  return name === 'FusedBatchNormV3' ? outputs.with(-1, { dtype: outputs[5].dtype, shape: null }) : outputs;
 }
 
 /** What the dialect asks of an op that holds functions, beyond what a GraphDef does. */
