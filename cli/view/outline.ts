@@ -1,4 +1,4 @@
-import { describeNode, type Graph, type Node } from '../../src/index.js';
+import { describeNode, type Graph, type Node, summarize } from '../../src/index.js';
 import { formatType } from '../arguments.js';
 import type { Life } from './history.js';
 import type { Item, Outline, Source } from './items.js';
@@ -20,7 +20,7 @@ interface Member {
 type Value = Node['inputs'][number];
 
 export function outlineOf(graph: Graph, lives?: ReadonlyMap<Node, Life>): Outline {
-  const builder = new OutlineBuilder(lives);
+  const builder = new OutlineBuilder(new Set(summarize(graph).unsupported), lives);
   const roots = builder.addGraph(graph);
   return { name: graph.name, items: builder.items, roots, origins: builder.origins.list };
 }
@@ -29,7 +29,10 @@ class OutlineBuilder {
   readonly items: Item[] = [];
   readonly origins = new Origins();
 
-  constructor(readonly lives?: ReadonlyMap<Node, Life>) {}
+  constructor(
+    readonly unsupported: ReadonlySet<string>,
+    readonly lives?: ReadonlyMap<Node, Life>,
+  ) {}
 
   /** Adds a graph's inputs, nodes and outputs, and returns the outermost of the new items. */
   addGraph(graph: Graph): number[] {
@@ -71,7 +74,7 @@ class OutlineBuilder {
       types: node.outputs.map(formatType),
       attrs,
       origin: node.location && this.origins.indexOf(node.location),
-      isUnsupported: node.definition.opaque || undefined,
+      isUnsupported: this.unsupported.has(node.op) || undefined,
       ...this.lives?.get(node),
     };
     // A call is drawn as a scope is: edges go straight to the nodes of its function.

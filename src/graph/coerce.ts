@@ -10,7 +10,7 @@ import { inputPorts } from './signature.js';
 
 /** An integer that is known only when the graph runs. Like a JavaScript number, it takes its partner's dtype. */
 export abstract class LateNumber {
-  /** The number as an int32 scalar. */
+  /** @internal The number as an int32 scalar. */
   abstract emit(b: Builder): Operand;
 }
 

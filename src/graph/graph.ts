@@ -52,6 +52,7 @@ export interface Node {
   readonly name: string;
   /** The name of the op, such as `MatMul`. */
   readonly op: string;
+  /** @internal */
   readonly definition: Op;
   readonly inputs: readonly Value[];
   readonly attrs: Attrs;

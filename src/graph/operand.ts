@@ -9,7 +9,7 @@ export const MAX_FOLLOWED_ELEMENTS = 64;
 /** What inference knows of a tensor. */
 export interface Facts extends TensorType {
   /** The values of a small integer or bool tensor in row-major order, each known, symbolic or unknown. */
-  readonly elements?: readonly Dim[];
+  readonly elements?: readonly Dim[] | undefined;
 }
 
 /**

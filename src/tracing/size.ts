@@ -21,6 +21,7 @@ export class SymbolicSize extends LateNumber {
     return this.#operand.dims[this.#axis] as string | null;
   }
 
+  /** @internal */
   emit(b: Builder): Operand {
     return coerce(b, b.sizes.at(this.#operand, this.#axis), 'int32');
   }

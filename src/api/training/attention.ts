@@ -67,6 +67,7 @@ export function attention(query: Tensor, key: Tensor, value: Tensor, options: At
   return reshape(mixed, [...mixed.shape.slice(0, -2), value.dim(-1)]);
 }
 
+/** The first parameters for attention: four dense layers of `width` inputs and outputs. */
 export function initAttention(randomKey: Tensor, width: number, options: AffineOptions = {}): Attention {
   const [query, key, value, output] = split(randomKey, 4).map((each) => initDense(each, width, width, options));
   return { query, key, value, output };

@@ -41,10 +41,13 @@ export function varianceScaling(options: VarianceScalingOptions = {}): Initializ
 
 /** Variance 2 / (inputs + outputs), for `tanh` and linear layers. */
 export const glorotUniform: Initializer = varianceScaling({ fan: 'average', distribution: 'uniform' });
+/** As `glorotUniform`, from a truncated normal. */
 export const glorotNormal: Initializer = varianceScaling({ fan: 'average' });
 /** Variance 2 / inputs, for `relu`. */
 export const heUniform: Initializer = varianceScaling({ scale: 2, distribution: 'uniform' });
+/** As `heUniform`, from a truncated normal. */
 export const heNormal: Initializer = varianceScaling({ scale: 2 });
 /** Variance 1 / inputs, for `selu`. */
 export const lecunUniform: Initializer = varianceScaling({ distribution: 'uniform' });
+/** As `lecunUniform`, from a truncated normal. */
 export const lecunNormal: Initializer = varianceScaling();

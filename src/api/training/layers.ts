@@ -34,6 +34,7 @@ function initAffine(caller: string, key: Tensor, shape: readonly number[], optio
 
 const withBias = (x: Tensor, bias: Tensor | undefined): Tensor => (bias ? add(x, bias) : x);
 
+/** The first parameters for `dense`. */
 export function initDense(key: Tensor, inputs: number, outputs: number, options: AffineOptions = {}): Affine {
   return initAffine('nn.initDense', key, [inputs, outputs], options);
 }

@@ -73,11 +73,13 @@ export function binaryCrossEntropy(logits: Tensor, targets: Tensor, options: Los
   );
 }
 
+/** The squared difference of each element, by default averaged. */
 export function meanSquaredError(predictions: Tensor, targets: Tensor, options: LossOptions = {}): Tensor {
   checkOptions('nn.meanSquaredError', options, ['reduction']);
   return loss(options, [predictions, targets], (b, x, y) => b.square(b.sub(x, alike(x, y))));
 }
 
+/** The absolute difference of each element, by default averaged. */
 export function meanAbsoluteError(predictions: Tensor, targets: Tensor, options: LossOptions = {}): Tensor {
   checkOptions('nn.meanAbsoluteError', options, ['reduction']);
   return loss(options, [predictions, targets], (b, x, y) => b.abs(b.sub(x, alike(x, y))));

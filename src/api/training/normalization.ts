@@ -34,10 +34,12 @@ export interface BatchNormOptions extends NormalizeOptions {
 const EPSILON = 1e-5;
 const OVER_FEATURES = { axis: -1, keepDims: true };
 
+/** A scale of ones and an offset of zeros. */
 export function initNorm(features: number, options: { readonly dtype?: DType } = {}): Norm {
   return { scale: ones([features], options), offset: zeros([features], options) };
 }
 
+/** The first running statistics: mean 0 and variance 1. */
 export function initBatchStats(features: number, options: { readonly dtype?: DType } = {}): BatchStats {
   return { mean: zeros([features], options), variance: ones([features], options) };
 }
