@@ -48,8 +48,9 @@ export class KernelStep implements Step {
 
   #blame(error: unknown, inputs: readonly Literal[]): unknown {
     const { op, location } = this.node;
-    return error instanceof TracegraphError
-      ? error.within(`${op}(${inputs.map(formatType).join(', ')})`, location)
-      : error;
+    if (!(error instanceof TracegraphError)) return error;
+    // A built-in op that was run by itself has named itself, but does not know its line.
+    if (error.reason.startsWith(op)) return new TracegraphError(error.code, error.reason, { ...error, at: location });
+    return error.within(`${op}(${inputs.map(formatType).join(', ')})`, location);
   }
 }
