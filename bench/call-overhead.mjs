@@ -1,49 +1,50 @@
-// What tracegraph adds to a call of ONNX Runtime. Each is timed in turn, many times over, and its best round counts.
+// What an eager op and a traced call cost, beside a bare call of the same one-op session of ONNX Runtime.
 //   node bench/call-overhead.mjs
 import { createRequire } from 'node:module';
 import { add, matmul, mul, serialize, spec, sum, tanh, tensor, trace } from 'tracegraph';
 
+// Short rounds, taken in turn, of which the best counts: that holds up on a busy machine.
 const CALLS = 25;
-const ROUNDS = 2000;
+const ROUNDS = 1000;
 
 const x = tensor([
   [1, 2],
   [3, 4],
 ]);
-const traced = trace((a, b) => add(a, b));
-traced(x, x);
+const OPS = {
+  add: (a, b) => add(a, b),
+  tanh: (a) => tanh(a),
+  matmul: (a, b) => matmul(a, b),
+  'mul by a number': (a) => mul(a, 0.5),
+  'sum over an axis': (a) => sum(a, { axis: 0 }),
+};
 
-/** The same one-op model, called through the binding with nothing around it. */
-function bareSession() {
+function bareSession(op, args) {
   const { binding } = createRequire(import.meta.url)('onnxruntime-node/dist/binding.js');
-  const matrix = spec('float32', [null, null]);
-  const { buffer, byteOffset, byteLength } = serialize(traced.concrete(matrix, matrix).graph, 'onnx');
+  const { graph } = trace(op).concrete(...args.map(() => spec('float32', [null, null])));
+  const { buffer, byteOffset, byteLength } = serialize(graph, 'onnx');
   const session = new binding.InferenceSession();
   session.loadModel(buffer, byteOffset, byteLength, { intraOpNumThreads: 1, enableCpuMemArena: false });
   const feed = { type: 'float32', dims: x.shape, data: x.dataSync(), location: 'cpu' };
-  return () => session.run({ input_0: feed, input_1: feed }, { output: null }, {});
+  const feeds = Object.fromEntries(Object.keys(graph.inputs).map((name) => [name, feed]));
+  return () => session.run(feeds, { output: null }, {});
 }
 
-const calls = {
-  'bare session': bareSession(),
-  'traced call': () => traced(x, x),
-  'eager add': () => add(x, x),
-  'eager tanh': () => tanh(x),
-  'eager matmul': () => matmul(x, x),
-  'eager mul by a number': () => mul(x, 0.5),
-  'eager sum over an axis': () => sum(x, { axis: 0 }),
-};
+function microseconds(call) {
+  const start = performance.now();
+  for (let i = 0; i < CALLS; i++) call();
+  return ((performance.now() - start) * 1000) / CALLS;
+}
 
-const best = {};
+const rows = Object.entries(OPS).map(([name, op]) => {
+  const [args, traced] = [new Array(op.length).fill(x), trace(op)];
+  op(...args);
+  return { name, calls: [bareSession(op, args), () => op(...args), () => traced(...args)], best: [] };
+});
 for (let round = 0; round < ROUNDS; round++) {
-  for (const [name, call] of Object.entries(calls)) {
-    const start = performance.now();
-    for (let i = 0; i < CALLS; i++) call();
-    best[name] = Math.min(best[name] ?? Number.POSITIVE_INFINITY, ((performance.now() - start) * 1000) / CALLS);
-  }
+  for (const row of rows) row.best = row.calls.map((call, i) => Math.min(microseconds(call), row.best[i] ?? Infinity));
 }
-for (const [name, microseconds] of Object.entries(best)) {
-  console.log(
-    `${name.padEnd(24)} ${microseconds.toFixed(1).padStart(5)} µs  ${(microseconds / best['bare session']).toFixed(2)}×`,
-  );
+for (const { name, best } of rows) {
+  const [bare, eager, traced] = best.map((time) => `${time.toFixed(1)} µs (${(time / best[0]).toFixed(2)}×)`);
+  console.log(`${name.padEnd(17)} bare ${bare}, eager ${eager}, traced ${traced}`);
 }
