@@ -13,6 +13,7 @@ import type { Device } from './devices.js';
 import { type HostOptions, HostProgram } from './host/program.js';
 import { isShapeLike, place, snapshot } from './memory.js';
 import { NativeProgram } from './native-program.js';
+import { unprofiled } from './profile.js';
 import type { SessionOptions } from './session.js';
 import { planGraph } from './steps.js';
 import type { WorkerThread } from './workers/thread.js';
@@ -172,10 +173,11 @@ export class Executable {
         isPart: true,
         light: options.light || ++parts > MOST_THREADED_PARTS,
       });
-    return timed(compileSeconds.cell(device.name, 'plan'), () => {
+    const plan = () => {
       const optimized = runPasses(graph, early, options);
       const hosted = HostProgram.for(optimized, options, compilePart);
       return hosted ?? new NativeProgram(planGraph(runPasses(optimized, last, options), ops, device), options);
-    });
+    };
+    return timed(compileSeconds.cell(device.name, 'plan'), () => unprofiled(plan));
   }
 }

@@ -46,6 +46,17 @@ export function watchKernels<T>(profiler: (kernels: readonly KernelRun[]) => voi
   }
 }
 
+/** Runs `action` unseen: folding a graph's constants is no part of running it. */
+export function unprofiled<T>(action: () => T): T {
+  const paused = [...profilers];
+  profilers.clear();
+  try {
+    return action();
+  } finally {
+    for (const profiler of paused) profilers.add(profiler);
+  }
+}
+
 /** A node's part in the time of a step. */
 export interface Share {
   readonly node: Node;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { invalid, TracegraphError } from '../graph/errors.js';
 import type { Literal } from '../graph/literal.js';
 import type { Operand } from '../graph/operand.js';
@@ -58,6 +59,8 @@ export function asyncMembers<A extends unknown[]>(
     };
   const withOptions = (options: AsyncOptions): unknown => {
     const { signal, executor } = checkAsyncOptions(options);
+    // One signal may serve any number of calls, each of which listens until it ends.
+    if (signal) setMaxListeners(0, signal);
     const checked = (...args: A): unknown => {
       throwIfAborted(signal);
       if (executor) throw invalid('an executor orders async calls', { hint: 'write fn.with({ executor }).async(…)' });

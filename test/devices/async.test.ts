@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { getEventListeners, once } from 'node:events';
 import {
   add,
   compile,
@@ -17,9 +17,9 @@ import {
   variable,
   withDevice,
 } from 'tracegraph';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { expectClose, expectError, expectRejection, ints, sample } from '../support.js';
-import { inProcess, spin } from './support.js';
+import { inProcess, spin, warnings } from './support.js';
 
 const one = tensor(1);
 const BRIEF = ints(20_000);
@@ -145,6 +145,13 @@ describe('the pool', () => {
     await once(signal, 'abort');
     await expectRejection(spin.with({ signal }).async(one, BRIEF), 'DEADLINE_EXCEEDED', /timed out/);
     expectError(() => spin.with({ signal })(one, BRIEF), 'DEADLINE_EXCEEDED', /timed out/);
+  });
+
+  test('one signal serves many calls, and keeps no listener after them', async () => {
+    const [{ signal }, messages] = [new AbortController(), warnings()];
+    await Promise.all(Array.from({ length: 20 }, () => spin.with({ signal }).async(one, ints(1))));
+    await vi.waitFor(() => expect(getEventListeners(signal, 'abort')).toEqual([]));
+    expect(messages).toEqual([]);
   });
 
   test('a worker that ends fails only its own call, and is replaced', async () => {

@@ -144,6 +144,11 @@ describe('where an op runs', () => {
     ]);
     expect(fallbacks).toEqual([]);
   });
+
+  test('a report has fused kernels, but not the folding of constants', () => {
+    const { kernels } = deviceReport(() => trace((y) => add(y, mul(tensor([1, 2]), 3)))(far));
+    expect(kernels).toMatchObject([{ provider: 'WebAssembly', node: { op: 'AddV2' } }]);
+  });
 });
 
 describe('placement policies', () => {
