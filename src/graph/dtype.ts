@@ -83,6 +83,11 @@ export function bytesPerElement(dtype: ComputeDType): number {
   return STORAGE[dtype].BYTES_PER_ELEMENT * (dtype === 'complex64' ? 2 : 1);
 }
 
+export const bitWidth = (dtype: DType): number => 8 * bytesPerElement(dtype as ComputeDType);
+
+/** The bits that each float dtype stores after the point. */
+export const FRACTION_BITS: Partial<Record<DType, number>> = { float16: 10, float32: 23, float64: 52 };
+
 const LARGEST_FLOAT: Partial<Record<DType, number>> = {
   float16: 65504,
   float32: 3.4028234663852886e38,

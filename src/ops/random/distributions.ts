@@ -1,5 +1,5 @@
 import type { Builder } from '../../graph/builder.js';
-import { bytesPerElement, type ComputeDType, type DType } from '../../graph/dtype.js';
+import { bytesPerElement, type ComputeDType, type DType, FRACTION_BITS } from '../../graph/dtype.js';
 import type { Operand } from '../../graph/operand.js';
 import type { Extent } from '../../graph/sizes.js';
 import { blocksAt, drawWords, fromWords, pairsOf, type Stream } from './philox.js';
@@ -7,13 +7,11 @@ import { blocksAt, drawWords, fromWords, pairsOf, type Stream } from './philox.j
 /** Draws a vector of at least `count` values, using the words of a stream just as TensorFlow's kernels do. */
 export type Distribution = (b: Builder, stream: Stream, count: Extent, dtype: DType) => Operand;
 
-const MANTISSA_BITS: Partial<Record<DType, number>> = { float16: 10, float32: 23, float64: 52 };
-
 const wordsPerValue = (dtype: DType): number => (bytesPerElement(dtype as ComputeDType) === 8 ? 2 : 1);
 
 /** Fills the mantissa of a float in [0, 1). */
 function toFractions(b: Builder, words: Operand, dtype: DType): Operand {
-  const bits = MANTISSA_BITS[dtype] as number;
+  const bits = FRACTION_BITS[dtype] as number;
   const [high, low] = dtype === 'float64' ? pairsOf(b, words) : [];
   const mantissas = b.op('BitwiseAnd', [high ? b.add(b.mul(high, 2 ** 32), low) : words, 2 ** bits - 1]);
   return b.mul(b.cast(mantissas, dtype), 2 ** -bits);

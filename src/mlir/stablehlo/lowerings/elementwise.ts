@@ -1,4 +1,4 @@
-import { bytesPerElement, type ComputeDType, type DType, isFloat, isUnsigned } from '../../../graph/dtype.js';
+import { bitWidth, type DType, FRACTION_BITS, isFloat, isUnsigned } from '../../../graph/dtype.js';
 import type { Operand } from '../../../graph/operand.js';
 import { integerPower } from '../../../ops/elementwise/formulas.js';
 import type { HloBuilder, Lowering } from '../builder.js';
@@ -20,19 +20,15 @@ const direct = (name: string): Lowering<unknown> => broadcasting((hlo, inputs, d
 const comparing = (direction: string): Lowering<unknown> =>
   broadcasting((hlo, [x, y]) => compare(hlo, direction, x, y));
 
-const widthOf = (dtype: DType): number => 8 * bytesPerElement(dtype as ComputeDType);
-
 /** TensorFlow clamps the count to the width. */
 const shifting =
   (signed: string, unsigned: string): Lowering<unknown> =>
   (hlo, [x, y], attrs, outputs) => {
-    const largest = widthOf(x.dtype) - 1;
+    const largest = bitWidth(x.dtype) - 1;
     const isInRange = y.knownInts?.every((count) => count >= 0 && count <= largest);
     const count = isInRange ? y : hlo.op('ClipByValue', [y, 0, largest]);
     return direct(isUnsigned(x.dtype) ? unsigned : signed)(hlo, [x, count], attrs, outputs);
   };
-
-const FRACTION_BITS: Partial<Record<DType, number>> = { float16: 10, float32: 23, float64: 52 };
 
 /** Clears the digits of a float that a narrower dtype has no room for. */
 function truncate(hlo: HloBuilder, x: Operand, dtype: DType): Operand {

@@ -1,4 +1,4 @@
-import { bytesPerElement, type ComputeDType, type DType, isFloat, isUnsigned } from '../../../graph/dtype.js';
+import { bitWidth, type DType, FRACTION_BITS, isFloat, isUnsigned } from '../../../graph/dtype.js';
 import { Literal } from '../../../graph/literal.js';
 import type { Operand } from '../../../graph/operand.js';
 import { axesBetween } from '../../../graph/shape.js';
@@ -6,13 +6,9 @@ import { INFINITY, isNegative, NAN } from '../../../ops/elementwise/formulas.js'
 import type { OnnxBuilder } from '../../builder.js';
 import { direct, type Lowerings } from '../row.js';
 
-const FRACTION_BITS: Partial<Record<DType, number>> = { float16: 10, float32: 23, float64: 52 };
-
-const widthOf = (dtype: DType): number => 8 * bytesPerElement(dtype as ComputeDType);
-
 /** `BitShift` takes only unsigned integers, and leaves a count past their width undefined. */
 function shift(onnx: OnnxBuilder, direction: 'LEFT' | 'RIGHT', x: Operand, y: Operand): Operand {
-  const width = widthOf(x.dtype);
+  const width = bitWidth(x.dtype);
   const carrier = width === 64 ? 'uint64' : 'uint32';
   const count = onnx.cast(onnx.op('ClipByValue', [y, 0, width - 1]), carrier);
   return onnx.convert(onnx.node('BitShift', [onnx.convert(x, carrier), count], { direction }), x.dtype);
@@ -20,7 +16,7 @@ function shift(onnx: OnnxBuilder, direction: 'LEFT' | 'RIGHT', x: Operand, y: Op
 
 /** IEEE 754's fields for a float dtype: the fraction's width, the exponent's bias and the value of the sign bit. */
 function layout(dtype: DType): { fraction: number; bias: number; signBit: bigint } {
-  const [width, fraction] = [widthOf(dtype), FRACTION_BITS[dtype] as number];
+  const [width, fraction] = [bitWidth(dtype), FRACTION_BITS[dtype] as number];
   return { fraction, bias: 2 ** (width - fraction - 2) - 1, signBit: 1n << BigInt(width - 1) };
 }
 
@@ -89,8 +85,8 @@ export const bits = {
   },
   Bitcast(onnx, [x], { T, type }) {
     if (T === type) return x;
-    if (!isFloat(T) && !isFloat(type) && widthOf(T) === widthOf(type)) return onnx.convert(x, type);
-    const words = regroup(onnx, isFloat(T) ? encode(onnx, x) : onnx.convert(x, 'uint64'), widthOf(T), widthOf(type));
+    if (!isFloat(T) && !isFloat(type) && bitWidth(T) === bitWidth(type)) return onnx.convert(x, type);
+    const words = regroup(onnx, isFloat(T) ? encode(onnx, x) : onnx.convert(x, 'uint64'), bitWidth(T), bitWidth(type));
     return isFloat(type) ? decode(onnx, words, type) : onnx.convert(words, type);
   },
 } satisfies Lowerings;
