@@ -12,6 +12,8 @@ import { Resource } from './resource.js';
 const MOST_NODES_OPTIMISED = 5000;
 /** What a session costs beside its weights. */
 const SESSION_BYTES = 100_000;
+/** Ours, ONNX Runtime's own, and the one that it packs for its kernels. */
+const COPIES_OF_WEIGHTS = 3;
 /** Only fatal errors are logged: the others are thrown. */
 const QUIET = { logSeverityLevel: 4 };
 
@@ -47,7 +49,7 @@ export class Session {
     this.#fetches = Object.fromEntries(model.outputNames.map((name) => [name, null]));
     this.#native = new NativeSession(model, options, resident);
     const bytes = model.externalData.reduce((total, { data }) => total + data.length, model.bytes.length);
-    this.#resource = new Resource(SESSION_BYTES + bytes, this.#native.hold());
+    this.#resource = new Resource(SESSION_BYTES + COPIES_OF_WEIGHTS * bytes, this.#native.hold());
   }
 
   run(inputs: readonly OrtTensor[]): OrtTensor[] {
