@@ -48,7 +48,8 @@ function statement(node: Node): string {
 }
 
 /** The attributes of a node that are worth reading, as sorted pairs of name and text. */
-export function describeAttrs({ definition, attrs }: Node): [string, string][] {
+export function describeAttrs(node: Node): [string, string][] {
+  const { definition, attrs } = node;
   return Object.keys(attrs)
     .sort()
     .flatMap((name): [string, string][] => {
