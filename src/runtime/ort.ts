@@ -54,7 +54,7 @@ export function ort(): Binding {
   } catch (cause) {
     const version = require('tracegraph/package.json').optionalDependencies['onnxruntime-node'];
     throw new TracegraphError('UNAVAILABLE', 'computing values needs ONNX Runtime, which could not be loaded', {
-      hint: `run: ONNXRUNTIME_NODE_INSTALL=skip npm install onnxruntime-node@${version}`,
+      hint: `run: ONNXRUNTIME_NODE_INSTALL=skip npm install --save-exact onnxruntime-node@${version}`,
       cause,
     });
   }
