@@ -7,6 +7,7 @@ import { replay } from '../graph/replay.js';
 import { unknownDims } from '../graph/shape.js';
 import { compileSeconds, timed } from '../monitoring/builtin.js';
 import { RunMeter } from '../monitoring/run-meter.js';
+import { foldConstants } from '../passes/fold.js';
 import { runPasses } from '../passes/optimize.js';
 import type { Pass, PassContext } from '../passes/pass.js';
 import type { Device } from './devices.js';
@@ -141,7 +142,11 @@ export class Executable {
     this.#specialised ??= new LRUCache({ max: MOST_SPECIALISATIONS, dispose: (each) => each.dispose() });
     const known = this.#specialised.get(key);
     if (known) return known;
-    const compilation = this.#compile(this.#specialise(inputs, level));
+    const graph = this.#specialise(inputs, level);
+    // A constant that a rule must read may be a computed one, so the last resort folds even if nothing is optimised.
+    const compilation = this.#compile(
+      level === Level.VALUES ? runPasses(graph, [foldConstants], this.#options) : graph,
+    );
     this.#specialised.set(key, compilation);
     return compilation;
   }

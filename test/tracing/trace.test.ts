@@ -1,4 +1,4 @@
-import { add, div, greater, matmul, mul, reshape, spec, sum, tensor, trace, verify } from 'tracegraph';
+import { add, div, execute, greater, matmul, mul, reshape, spec, sum, tensor, trace, verify } from 'tracegraph';
 import { expect, test } from 'vitest';
 import { collectWarnings } from '../api/plugins/support.js';
 import { countOps, expectClose, expectError, ints, sample } from '../support.js';
@@ -76,6 +76,11 @@ test('one signature serves every size, and its symbols stand for numbers', () =>
 test('a signature of unknown rank serves every rank', () => {
   const total = trace((x) => sum(x), { signature: [spec('float32', null)] });
   expect([tensor(1), tensor([1, 2]), tensor([[1], [3]])].map((x) => total(x).item())).toEqual([1, 3, 4]);
+});
+
+test('a computed constant serves where a constant must, with no optimiser', () => {
+  const flip = (x) => execute('Transpose', [x, execute('ListDiff', [ints([1, 5, 0]), ints([5])])[0]])[0];
+  expect(trace(flip, { optimize: false })(tensor([[1, 2]])).toArray()).toEqual([[1], [2]]);
 });
 
 test('a nested trace is inlined, and captured tensors are constants', () => {

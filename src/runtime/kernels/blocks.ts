@@ -7,9 +7,6 @@ import { bytesOf, type KernelBuilder, type KernelRule, KernelValue, unfit } from
 import { I32, type Register, Type } from './code.js';
 import type { Lanes } from './simd.js';
 
-/** The most memory that a loop's stacked output may take. */
-const MOST_STACKED_BYTES = 2 ** 24;
-
 /** Registers for tensors that are assigned in more than one place. */
 class State {
   readonly #variables: readonly Lanes[];
@@ -67,7 +64,6 @@ const looping: KernelRule = (kernel, _, inputs, given, outputs) => {
   const attrs = given as LoopAttrs;
   const { limit, carried, scanned, captured } = loopInputs(inputs, attrs);
   const stacked = outputs.slice(carried.length);
-  if (stacked.some((type) => bytesOf(type) > MOST_STACKED_BYTES)) throw unfit('so many rows');
   if (scanned.some(({ dims }) => dims[0] !== limit.int)) throw unfit('a scan that fails');
   const [sources, targets] = [scanned.map((x) => kernel.addressOf(x)), stacked.map((y) => kernel.allocate(bytesOf(y)))];
   const state = new State(kernel, outputs.slice(0, carried.length));

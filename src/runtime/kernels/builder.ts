@@ -12,6 +12,9 @@ import { type Lanes, laneType, Simd, wordsOf } from './simd.js';
 /** The most elements of a tensor that is kept in registers. */
 export const LARGEST_UNROLLED = 4096;
 
+/** The memory that kernels share never shrinks. */
+const MOST_BYTES = 2 ** 26;
+
 /** A tensor in a kernel: in registers if it is small, in memory if it is an input or a loop's stacked output. */
 export class KernelValue extends TypedOperand {
   constructor(
@@ -70,6 +73,7 @@ export class KernelBuilder extends Builder {
   allocate(bytes: number): number {
     const address = this.bytes;
     this.bytes += Math.ceil(bytes / 16 + 1) * 16;
+    if (this.bytes > MOST_BYTES) throw unfit('so much data');
     return address;
   }
 

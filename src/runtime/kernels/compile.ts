@@ -44,7 +44,7 @@ export const isSingle = ({ shape }: Facts): boolean => isStatic(shape) && elemen
 const WIDE = 16;
 const NARROW = 4;
 
-function writeStream(graph: Graph, ops: OpTable, width: number): Omit<Kernel, 'module'> & { kernel: KernelBuilder } {
+function writeStream(graph: Graph, ops: OpTable, width: number): Kernel {
   const kernel = new KernelBuilder(ops, RULES, Infinity);
   const { code } = kernel;
   const results = graph.results.map(({ value }) => value);
@@ -68,15 +68,14 @@ function writeStream(graph: Graph, ops: OpTable, width: number): Omit<Kernel, 'm
       kernel.simd(typeOf(slot)).store(kernel.lanesOf(kernel.broadcastTo(y, [width])), slot.address, offsetIn(slot));
     }
   });
-  return { kernel, bytes: kernel.bytes, inputs, outputs };
+  return { module: encodeModule(code), bytes: kernel.bytes, inputs, outputs };
 }
 
 /** A graph of elementwise ops and scalar constants as a loop over a chunk of each of its tensors. */
-export function compileStream(graph: Graph, ops: OpTable): Kernel {
+export function compileStream(graph: Graph, ops: OpTable): Kernel | undefined {
   const { shape } = graph.results[0].value;
   const isShort = isStatic(shape) && elementCount(shape) <= 4 * WIDE;
-  const { kernel, ...layout } = writeStream(graph, ops, isShort ? NARROW : WIDE);
-  return { ...layout, module: encodeModule(kernel.code) };
+  return attempt(() => writeStream(graph, ops, isShort ? NARROW : WIDE));
 }
 
 /** About how many instructions such a graph takes for each four elements, or nothing if it cannot be streamed. */

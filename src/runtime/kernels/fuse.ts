@@ -29,7 +29,7 @@ const COST = {
 };
 
 /** Unrolled code always runs faster than a session. These bound the time that it takes to compile. */
-const MOST_INSTRUCTIONS = { graph: 8000, loop: 40_000 };
+const MOST_INSTRUCTIONS = { graph: 8000, loop: 40_000, forEachSize: 1000 };
 
 /** How much time a stream saves over leaving its nodes to ONNX Runtime, for a number of elements. */
 function savings({ nodes, cost }: Chain, { inputs, outputs }: Part, isWhole: boolean): (size: number) => number {
@@ -48,10 +48,11 @@ function streamFor(chain: Chain, part: Part, ops: OpTable, isWhole: boolean): St
   const slope = gain(1) - gain(0);
   // An unknown size may be small or large, so the kernel takes the sizes on which it wins and leaves the rest.
   const wins = isStatic(shape) ? gain(elementCount(shape)) > 0 : isWhole || (slope > 0 && gain(2 ** 15) > 0);
-  if (!wins) return undefined;
+  const kernel = wins ? compileStream(part.graph, ops) : undefined;
+  if (!kernel) return undefined;
   return {
     kind: 'stream',
-    ...compileStream(part.graph, ops),
+    ...kernel,
     mostElements: slope < 0 ? gain(0) / -slope : Infinity,
     fallback: isStatic(shape) ? undefined : planSession(part.graph, ops, cpu),
   };
@@ -84,7 +85,7 @@ function fusesOnceSized(graph: Graph, ops: OpTable): boolean {
   );
   try {
     const sized = b.finish(replay(b, graph, args).map((y, i) => [`output_${i}`, y]));
-    return compileUnrolled(sized, ops, MOST_INSTRUCTIONS.loop) !== undefined;
+    return compileUnrolled(sized, ops, MOST_INSTRUCTIONS.forEachSize) !== undefined;
   } catch (error) {
     if (error instanceof TracegraphError) return false;
     throw error;

@@ -165,7 +165,7 @@ export class Simd {
   load(address: number, offset: Register = this.code.int(0)): Lanes {
     const at = (i: number): number[] => simd(LOAD, ALIGNED_TO_WORDS, ...leb(address + 16 * i));
     const lanes = this.#each((i) => this.code.compute(Type.V128, at(i), offset));
-    return this.dtype === 'bool' ? this.op('neg', lanes) : lanes;
+    return this.dtype === 'bool' ? this.as('int32').compare('lt', 0, lanes) : lanes;
   }
 
   store(x: Lanes, address: number, offset: Register = this.code.int(0)): void {
