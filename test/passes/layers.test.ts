@@ -8,6 +8,7 @@ import {
   nn,
   pad,
   rsqrt,
+  spec,
   squaredDifference,
   tensor,
 } from 'tracegraph';
@@ -81,4 +82,11 @@ test.each([
 ])('recognises %s', (_, f, ops) => {
   const values = [...sample([20], { low: -3, high: 3 }).dataSync(), Infinity, -Infinity, Number.NaN, 0];
   expectOptimised(f, [tensor(values, { shape: [2, 3, 4] })], ops, { tolerance: 1e-5 });
+});
+
+test.each([0, 5])('a descent step on a batch of %i is one product', (batch) => {
+  const step = (w, x, dy) => w.sub(matmul(x, dy, { transposeA: true }).mul(0.1));
+  const args = [weights, sample([batch, 2]), sample([batch, 4])];
+  const signature = [weights, spec('float32', ['batch', 2]), spec('float32', ['batch', 4])];
+  expectOptimised(step, args, 'AddProduct', { tolerance: 1e-6, signature });
 });

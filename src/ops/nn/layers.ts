@@ -49,3 +49,14 @@ export const Attention = defineOp({
     return b.transpose(b.matMul(weights, value), [0, 2, 1, 3]);
   },
 });
+
+/** `base + scale × a · b`, which is a step of gradient descent on a dense layer's weight. */
+export const AddProduct = defineOp({
+  name: 'AddProduct',
+  inputs: { a: { type: 'T', rank: 2 }, b: { type: 'T', rank: 2 }, base: { type: 'T', rank: 2 } },
+  outputs: { sum: 'T' },
+  attrs: { T: attr.type(['float32']), scale: attr.float(), transpose_a: attr.bool(), transpose_b: attr.bool() },
+  internal: true,
+  expand: (b, [x, y, base], { scale, transpose_a, transpose_b }) =>
+    b.add(base, b.mul(b.matMul(x, y, transpose_a, transpose_b), scale)),
+});

@@ -1,6 +1,7 @@
 import { rewrite } from '../rewrite.js';
 import { recogniseGelu, recogniseSoftmax } from './activations.js';
 import { recogniseAttention } from './attention.js';
+import { recogniseDescent } from './descent.js';
 import { recogniseLayerNorm } from './normalization.js';
 
 /** Finds the layers that have kernels of their own, in each of the ways in which libraries spell them out. */
@@ -9,4 +10,5 @@ export const recogniseLayers = rewrite('recognise-layers', [
   recogniseSoftmax,
   recogniseLayerNorm,
   recogniseAttention,
+  recogniseDescent,
 ]);

@@ -7,7 +7,7 @@ import { HOST_FUNCTIONS } from './module.js';
 import { type LaneType, VIEWS } from './simd.js';
 
 /** How many elements of each tensor a stream holds at once: few enough to stay in the cache. */
-export const CHUNK = 4096;
+export const CHUNK = 8192;
 
 /** Where a kernel has one of its inputs or outputs. */
 export interface Slot {

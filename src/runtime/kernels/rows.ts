@@ -19,11 +19,13 @@ const comparison =
   (s, [x, y]) =>
     s.compare(opcode, x, y);
 
-/** Beside a constant that is not NaN, the quick instruction keeps the other operand's NaN. */
+/** The instruction keeps a NaN of its first operand. For one of the second, the all ones of a comparison are NaN too. */
 const extreme =
-  (exact: Opcode, quick: Opcode): Row =>
-  (s, [x, y], [, bound]) =>
-    s.op(bound.literal?.toNumbers().includes(Number.NaN) === false ? quick : exact, x, y);
+  (opcode: 'pmin' | 'pmax'): Row =>
+  (s, [x, y], [, bound]) => {
+    const isNumber = s.dtype === 'int32' || bound.literal?.toNumbers().includes(Number.NaN) === false;
+    return isNumber ? s.op(opcode, x, y) : s.op('or', s.op(opcode, x, y), s.op('ne', y, y));
+  };
 
 /** In float32 by `inLanes` if there is such a form, and otherwise by JavaScript. */
 const floating =
@@ -75,8 +77,8 @@ export const rows: { readonly [Name in keyof typeof ops]?: Row } = {
   Floor: direct('floor'),
   Ceil: direct('ceil'),
   Rint: direct('nearest'),
-  Maximum: extreme('max', 'pmax'),
-  Minimum: extreme('min', 'pmin'),
+  Maximum: extreme('pmax'),
+  Minimum: extreme('pmin'),
   Equal: comparison('eq'),
   Less: comparison('lt'),
   LessEqual: comparison('le'),

@@ -18,7 +18,7 @@ export function laneType(dtype: DType): LaneType {
 
 export const wordsOf = (dtype: LaneType): number => (dtype === 'float64' ? 2 : 1);
 
-/** Opcodes for int32 and bool, for float32 and for float64. Those of the first kind alone see only bits. */
+/** Opcodes for int32 and bool, for float32 and for float64. A 0, or none, marks one that does not exist. */
 const OPCODES = {
   add: [0xae, 0xe4, 0xf0],
   sub: [0xb1, 0xe5, 0xf1],
@@ -27,8 +27,6 @@ const OPCODES = {
   neg: [0xa1, 0xe1, 0xed],
   abs: [0xa0, 0xe0, 0xec],
   sqrt: [0, 0xe3, 0xef],
-  min: [0xb6, 0xe8, 0xf4],
-  max: [0xb8, 0xe9, 0xf5],
   // These give their first operand unless the second is beyond it, in one machine instruction.
   pmin: [0xb6, 0xea, 0xf6],
   pmax: [0xb8, 0xeb, 0xf7],
@@ -36,11 +34,12 @@ const OPCODES = {
   floor: [0, 0x68, 0x75],
   nearest: [0, 0x6a, 0x94],
   eq: [0x37, 0x41, 0x47],
+  ne: [0x38, 0x42, 0x48],
   lt: [0x39, 0x43, 0x49],
   le: [0x3d, 0x45, 0x4b],
   not: [0x4d],
   and: [0x4e],
-  or: [0x50],
+  or: [0x50, 0x50, 0x50],
   xor: [0x51],
   bitselect: [0x52, 0x52, 0x52],
   shl: [0xab],
