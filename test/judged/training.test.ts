@@ -1,6 +1,19 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { execute, grad, loadNpy, nn, optim, random, save, saveNpy, tensor, trace, treeLeaves } from 'tracegraph';
+import {
+  execute,
+  grad,
+  loadNpy,
+  nn,
+  optim,
+  random,
+  save,
+  saveNpy,
+  saveSafetensors,
+  tensor,
+  trace,
+  treeLeaves,
+} from 'tracegraph';
 import { expect, test } from 'vitest';
 import { expectClose, sample, temporaryFolder } from '../support.js';
 
@@ -60,4 +73,24 @@ test("TensorFlow's stateless ops draw what ours do", async () => {
   const { exact, rounded } = draws(key);
   expect(exact.map((x) => x.dataSync())).toEqual(theirs.slice(0, exact.length).map((x) => x.dataSync()));
   for (const [i, x] of rounded.entries()) expectClose(x, theirs[exact.length + i]);
+});
+
+test("Python's safetensors reads a checkpoint", async () => {
+  const params = { layers: [nn.initDense(random.key(0), 2, 3, { dtype: 'float16' })] };
+  const path = join(temporaryFolder(), 'run.safetensors');
+  await saveSafetensors({ params, step: tensor(2n ** 40n), seen: tensor([true, false]), epoch: 3 }, path);
+  const script = `
+import json, sys, safetensors
+with safetensors.safe_open(sys.argv[1], 'numpy') as file:
+    tensors = {name: file.get_tensor(name) for name in file.keys()}
+    print(json.dumps([{name: [str(x.dtype), x.tolist()] for name, x in tensors.items()}, file.metadata()]))`;
+  expect(JSON.parse(execFileSync(process.env.SAFETENSORS_PYTHON, ['-c', script, path]))).toEqual([
+    {
+      'params.layers.0.weight': ['float16', params.layers[0].weight.toArray()],
+      'params.layers.0.bias': ['float16', [0, 0, 0]],
+      step: ['int64', 2 ** 40],
+      seen: ['bool', [true, false]],
+    },
+    { epoch: '3' },
+  ]);
 });
