@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { GivenAttrs } from './attrs.js';
 import type { Builder } from './builder.js';
 import { type DType, isInteger, type Scalar } from './dtype.js';
@@ -25,11 +26,24 @@ export function coerceInputs(b: Builder, op: Op, inputs: readonly Input[], given
     if (input instanceof Operand) return input;
     const partners = inputs.filter((_, j) => ports[j].type === ports[i].type);
     const dtype = dtypeFor(op, ports[i], partners, given);
-    if (dtype) return coerce(b, input, dtype);
+    if (dtype) return typeof input === 'number' ? numberAs(input, dtype) : coerce(b, input, dtype);
     throw invalid(`input ${i} (${ports[i].name}) is not a tensor, and has no partner to take its dtype from`, {
       hint: 'make it a tensor with tensor()',
     });
   });
+}
+
+/** Handing a new typed array to native code costs a third of a small op, so a number's storage is used again. */
+const recentNumbers = new LRUCache<number, Literal>({ max: 64 });
+
+function numberAs(value: number, dtype: DType): Literal {
+  // Keys do not tell -0 from 0.
+  if (Object.is(value, -0)) return Literal.scalar(value, dtype);
+  const recent = recentNumbers.get(value);
+  if (recent?.dtype === dtype) return new Literal(dtype, recent.shape, recent.data, true);
+  const literal = Literal.scalar(value, dtype);
+  recentNumbers.set(value, literal);
+  return literal;
 }
 
 function dtypeFor(op: Op, port: Port, partners: readonly Input[], given: GivenAttrs): DType | undefined {
