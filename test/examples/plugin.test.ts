@@ -31,7 +31,7 @@ test('the example plugin, installed beside the packed library, adds an op, a pas
   // A copy with no scripts is packed, because packing the checkout would build it again under the other tests.
   const { scripts: _, ...manifest } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   writeFileSync(join(staged, 'package.json'), JSON.stringify(manifest));
-  for (const name of manifest.files.filter((each) => each[0] !== '!')) {
+  for (const name of new Set(manifest.files.map((pattern) => /\w+/.exec(pattern)[0]))) {
     cpSync(join(ROOT, name), join(staged, name), { recursive: true });
   }
   for (const [name, source] of [
