@@ -139,6 +139,15 @@ test.each([
 
 const adam = optim.adam();
 
+test('float16 parameters survive small gradients', () => {
+  const [params, gradients] = [
+    [1, 1],
+    [0, 1e-4],
+  ].map((values) => tensor(values, { dtype: 'float16' }));
+  const [next] = adam.update(params, gradients, adam.init(params));
+  expect([next.dtype, next.toArray()]).toEqual(['float16', [1, 1 - 2 ** -10]]);
+});
+
 test.each([
   [() => nn.crossEntropy(row, ints([2])), /not the index of a class/],
   [() => nn.crossEntropy(row, ints([[0]])), /labels is int32\[1,1\], but must be int32\[1\]/],

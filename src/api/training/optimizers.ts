@@ -52,6 +52,9 @@ export interface AdamWOptions extends AdamOptions {
 /** Gives the direction to descend in, and the next moments. `count` includes this update. */
 type Rule = <P>(params: P, gradients: P, moments: readonly P[], count: Tensor) => [P, P[]];
 
+/** In float16 a squared gradient and Adam's epsilon would both be 0, and their quotient NaN. */
+const widened = (x: Tensor): Tensor => (x.dtype === 'float16' ? cast(x, 'float32') : x);
+
 function optimizer(learningRate: LearningRate, momentCount: number, rule: Rule): Optimizer {
   if (!(Number.isFinite(learningRate) || typeof learningRate === 'function' || learningRate instanceof Tensor)) {
     throw invalid(`learningRate is a number, a schedule or a tensor, not ${learningRate}`);
@@ -59,7 +62,7 @@ function optimizer(learningRate: LearningRate, momentCount: number, rule: Rule):
   return {
     init(params) {
       differentiable(params, 'the parameters');
-      const moments = Array.from({ length: momentCount }, () => treeMap((x) => zerosLike(x), params));
+      const moments = Array.from({ length: momentCount }, () => treeMap((x) => zerosLike(widened(x)), params));
       return { step: tensor(0, { dtype: 'int32' }), moments };
     },
     update(params, gradients, state) {
@@ -67,9 +70,11 @@ function optimizer(learningRate: LearningRate, momentCount: number, rule: Rule):
       if (state?.moments?.length !== momentCount) throw invalid("the state must come from this optimiser's init()");
       const rate = typeof learningRate === 'function' ? learningRate(state.step) : learningRate;
       const step = add(state.step, 1);
-      const [directions, moments] = rule(params, gradients, state.moments, step);
-      const descend = (x: Tensor, direction: Tensor): Tensor =>
-        sub(x, mul(direction, typeof rate === 'number' ? rate : cast(rate, x.dtype)));
+      const [directions, moments] = rule(treeMap(widened, params), treeMap(widened, gradients), state.moments, step);
+      const descend = (x: Tensor, direction: Tensor): Tensor => {
+        const next = sub(widened(x), mul(direction, typeof rate === 'number' ? rate : cast(rate, direction.dtype)));
+        return next.dtype === x.dtype ? next : cast(next, x.dtype);
+      };
       return [treeMap(descend, params, directions), { step, moments }];
     },
   };
