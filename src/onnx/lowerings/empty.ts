@@ -8,20 +8,22 @@ type Axes<A> = (x: Operand, attrs: A, inputs: readonly Operand[]) => readonly nu
 
 /**
  * Takes `ifEmpty` in place of `row` when one of some axes has size 0, by default any. Several shaders end the process
- * on such a tensor, so for them an unknown size is tested when the graph runs.
+ * on such a tensor, so for them an unknown size is tested when the graph runs, as it is wherever `failsOnCpu`.
  */
 export function unlessEmpty<A>(
   row: Lowering<A>,
   ifEmpty: Lowering<A>,
   axesOf: Axes<A> = (x) => x.dims.map((_, axis) => axis),
+  failsOnCpu: (inputs: readonly Operand[]) => boolean = () => false,
 ): Lowering<A> {
   return (onnx, inputs, attrs, outputs) => {
     const [x] = inputs;
-    if (!x.shape && !onnx.usesShaders) return row(onnx, inputs, attrs, outputs);
+    const isTested = onnx.usesShaders || failsOnCpu(inputs);
+    if (!x.shape && !isTested) return row(onnx, inputs, attrs, outputs);
     const axes = axesOf(x, attrs, inputs);
     const dims = axes.map((axis) => x.dims.at(axis) ?? null);
     if (dims.includes(0)) return ifEmpty(onnx, inputs, attrs, outputs);
-    if (isStatic(dims) || !onnx.usesShaders) return row(onnx, inputs, attrs, outputs);
+    if (isStatic(dims) || !isTested) return row(onnx, inputs, attrs, outputs);
     const [then_branch, else_branch] = [row, ifEmpty].map((each) =>
       onnx.graph([], () => asList(each(onnx, inputs, attrs, outputs) ?? [])),
     );

@@ -1,6 +1,6 @@
 import { isFloat } from '../../graph/dtype.js';
 import type { Facts, Operand } from '../../graph/operand.js';
-import { isKnown, isStatic, mustEqual } from '../../graph/shape.js';
+import { isKnown, isStatic } from '../../graph/shape.js';
 import { transposeMatrices } from '../../ops/linalg/matrices.js';
 import type { Lowering, OnnxBuilder } from '../builder.js';
 import { unlessEmpty } from './empty.js';
@@ -13,16 +13,6 @@ type Transposes = readonly [boolean, boolean];
 
 const oriented = (onnx: OnnxBuilder, inputs: readonly Operand[], transposed: Transposes): Operand[] =>
   inputs.map((x, i) => (transposed[i] ? transposeMatrices(onnx, x) : x));
-
-/** Whether a product with an inner size of 0 might have more batch axes, or longer ones, than its left factor. */
-function mayStretchEmpty(x: Operand, y: Operand): boolean {
-  if (y.rank === 2 || isKnown(x.dims.at(-1)) || isKnown(y.dims.at(-2))) return false;
-  const mayStretch = (dim: Operand['dims'][number], axis: number): boolean => {
-    const own = x.dims[axis + x.rank - y.rank];
-    return dim !== 1 && !mustEqual(own, dim) && (own === 1 || !isKnown(own));
-  };
-  return y.rank > x.rank || y.dims.slice(0, -2).some(mayStretch);
-}
 
 function multiply(
   onnx: OnnxBuilder,
@@ -37,12 +27,7 @@ function multiply(
   if (isFloat(z.dtype) && z.shape?.length === 2 && transposed.includes(true)) {
     return onnx.node('Gemm', inputs, { transA: Number(transposed[0]), transB: Number(transposed[1]) }, z);
   }
-  const [x, y] = oriented(onnx, inputs, transposed);
-  if (onnx.usesShaders || !mayStretchEmpty(x, y)) return onnx.node('MatMul', [x, y], {}, z);
-  // The kernel gives such a product the batch axes of its left factor alone.
-  const batch = onnx.node('Shape', [y], { end: -2 }, { dtype: 'int64' });
-  const shape = onnx.node('Concat', [batch, onnx.int64([1, 1])], { axis: 0 });
-  return onnx.node('Expand', [onnx.node('MatMul', [x, y]), shape], {}, z);
+  return onnx.node('MatMul', oriented(onnx, inputs, transposed), {}, z);
 }
 
 /** The zeros that a product with an inner size of 0 is. */
@@ -55,10 +40,16 @@ function emptyProduct(onnx: OnnxBuilder, inputs: readonly Operand[], transposed:
 
 const product: Lowering<Transposes> = widen(
   NARROW_INTEGERS,
-  unlessEmpty(multiply, emptyProduct, (_, [transposeX, transposeY], [, y]) => {
-    const inner = y.shape?.at(transposeY ? -1 : -2);
-    return isKnown(inner) && inner > 0 ? [] : [transposeX ? -2 : -1];
-  }),
+  unlessEmpty(
+    multiply,
+    emptyProduct,
+    (_, [transposeX, transposeY], [, y]) => {
+      const inner = y.shape?.at(transposeY ? -1 : -2);
+      return isKnown(inner) && inner > 0 ? [] : [transposeX ? -2 : -1];
+    },
+    // Of a stack of such products, the kernel zeroes only the first matrix.
+    ([, y]) => y.rank > 2,
+  ),
 );
 
 export const linalg = {

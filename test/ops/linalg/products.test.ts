@@ -86,3 +86,24 @@ test.each([
 ])('%s is refused', (_, compute, message) => {
   expectError(compute, 'INVALID_ARGUMENT', message);
 });
+
+test.each([
+  [
+    [30, 0],
+    [4, 0, 20],
+  ],
+  [
+    [4, 30, 0],
+    [4, 0, 20],
+  ],
+  [
+    [4, 30, 0],
+    [0, 20],
+  ],
+])('a stack of products of %j and %j is zeros throughout, whatever its memory held', (left, right) => {
+  const filled = (shape) => ones(shape.map((size) => size || 1));
+  for (let round = 0; round < 5; round++) {
+    matmul(filled(left), filled(right));
+    expect(matmul(zeros(left), zeros(right)).dataSync()).toEqual(new Float32Array(4 * 30 * 20));
+  }
+});
